@@ -1,0 +1,1 @@
+"""Exported models: the manifest, and reading and writing the files that it lists."""

@@ -1,0 +1,35 @@
+"""Writing that loses nothing: a result appears whole or not at all, and never over a user's work."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edge_asc.errors import EdgeAscError
+
+
+def refuse_existing(path: Path) -> None:
+    """Raise unless `path` is free. An empty folder counts as free."""
+    if os.path.lexists(path) and not (path.is_dir() and not any(path.iterdir())):
+        raise EdgeAscError(f"{path} already exists; choose another name or remove it first")
+
+
+@contextmanager
+def staged(path: Path, *, replace: bool = False) -> Iterator[Path]:
+    """Yield a scratch path to create a file or folder at; move it to `path` if all goes well.
+
+    `replace` lets a file take another's place. It is for caches, and for when the user asks.
+    """
+    if not replace:
+        refuse_existing(path)
+    path = path.absolute()
+    scratch = path.parent / f".partial-{os.urandom(6).hex()}"
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch / path.name
+        if not replace:
+            refuse_existing(path)
+        (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch)

@@ -1,0 +1,1 @@
+"""Front ends: a frame of samples in, a vector of features out."""

@@ -1,0 +1,1 @@
+"""One description of a tensor graph, and its writers for ONNX and TFLite."""
