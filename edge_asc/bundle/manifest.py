@@ -65,10 +65,10 @@ class Smoothing:
 @dataclass(frozen=True)
 class Thresholds:
     silent_dbfs: float = -90.0  # a frame below this level is `silent`
-    uncertain: float = 0.0  # a confidence below this is `uncertain`
+    margin: float = 0.1  # a best scene that leads the next by less is `uncertain`
 
     def __post_init__(self) -> None:
-        if not (self.silent_dbfs < 0 <= self.uncertain <= 1):
+        if not (self.silent_dbfs < 0 <= self.margin <= 1):
             raise ValueError("the thresholds are out of range")
 
 
