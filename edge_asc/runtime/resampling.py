@@ -27,7 +27,7 @@ class Resampler:
     """
 
     def __init__(self, rate: int, target: int, channels: int) -> None:
-        self._soxr = soxr.ResampleStream(rate, target, channels, quality="LQ")
+        self._soxr = soxr.ResampleStream(rate, target, channels, quality="MQ")
         self._ratio = target / rate
         step = rate // math.gcd(rate, target)  # so many samples in give a whole number out
         self._hold = step * math.ceil(0.02 * rate / step)
