@@ -1,0 +1,75 @@
+"""From a result per hop to the few moments at which the scene really changes."""
+
+from typing import NamedTuple
+
+from edge_asc.runtime.smoothing import Result
+
+DWELL_SECONDS = 5.0
+HYSTERESIS = 0.2
+_PATIENCE = 3  # dwells without support, after which a scene gives way to `uncertain`
+
+
+class Situation(NamedTuple):
+    """What holds for a while: a scene (state `ok`), or else `uncertain`, `silent` or `no_input`."""
+
+    state: str
+    scene: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.state if self.scene is None else self.scene
+
+
+class Change(NamedTuple):
+    situation: Situation
+    previous: Situation | None  # None at the start of a stream
+    since: float  # seconds into the stream at which the new situation was first heard
+    result: Result  # the one that settled it
+
+
+class SceneTracker:
+    """Feed it every result of one stream, in order.
+
+    A scene takes over when it has been the best guess for `dwell` seconds, and its probability
+    exceeds that of the held scene by `hysteresis`. Silence must last `dwell` too. Lost input is
+    reported at once, and so is the first thing heard at the start or after it.
+    """
+
+    def __init__(self, dwell: float = DWELL_SECONDS, hysteresis: float = HYSTERESIS) -> None:
+        self._dwell, self._hysteresis = dwell, hysteresis
+        self.situation: Situation | None = None
+        self._rival: Situation | None = None
+        self._rival_since = 0.0
+        self._doubted_since: float | None = None
+
+    def update(self, result: Result) -> Change | None:
+        heard = Situation("ok", result.scene) if result.scene else Situation(result.state)
+        sure = result.state != "uncertain"
+        held = self.situation
+        if held is None or "no_input" in (held.state, heard.state):
+            return self._settle(heard if sure else Situation("uncertain"), result.start, result)
+        if sure and self._supports(held, heard, result):
+            self._rival = self._doubted_since = None
+            return None
+        if self._doubted_since is None:
+            self._doubted_since = result.start
+        if heard != self._rival:
+            self._rival, self._rival_since = heard, result.start
+        if sure and result.start - self._rival_since >= self._dwell:
+            return self._settle(heard, self._rival_since, result)
+        if result.start - self._doubted_since >= _PATIENCE * self._dwell:
+            return self._settle(Situation("uncertain"), self._doubted_since, result)
+        return None
+
+    def _supports(self, held: Situation, heard: Situation, result: Result) -> bool:
+        if held.scene is None or heard.scene is None:
+            return held == heard
+        lead = result.confidence - result.probabilities[held.scene]
+        return held == heard or lead < self._hysteresis
+
+    def _settle(self, situation: Situation, since: float, result: Result) -> Change | None:
+        if situation == self.situation:
+            return None
+        previous, self.situation = self.situation, situation
+        self._rival = self._doubted_since = None
+        return Change(situation, previous, since, result)
