@@ -1,1 +1,14 @@
 """One description of a tensor graph, and its writers for ONNX and TFLite."""
+
+from edge_asc.graph.description import Graph
+
+
+def serialise(graph: Graph, runtime: str, output_name: str) -> bytes:
+    """The file for `runtime`. Only that format's library is imported."""
+    if runtime == "onnx":
+        from edge_asc.graph.onnx_writer import to_onnx
+
+        return to_onnx(graph, output_name)
+    from edge_asc.graph.tflite_writer import to_tflite
+
+    return to_tflite(graph, output_name)
