@@ -1,0 +1,45 @@
+"""Labelled audio, read as it is downloaded or as people lay it out. No audio is opened here.
+
+Only the standard library and NumPy are used, since `adapt` reads its folder on a device.
+"""
+
+import logging
+from pathlib import Path
+
+from edge_asc.errors import EdgeAscError
+from edge_asc.text import printable
+from edge_asc.training.datasets.clips import Clip, Fold, Listing
+from edge_asc.training.datasets.dataset import Dataset, assemble
+from edge_asc.training.datasets.folders import class_folders, read_folders, read_litis
+from edge_asc.training.datasets.lists import SUBSETS, read_download, read_list
+from edge_asc.training.datasets.splits import split_recordings
+
+__all__ = ["SUBSETS", "Clip", "Dataset", "Fold", "load_dataset", "split_recordings", "warn"]
+
+
+def load_dataset(path: Path, *, subset: int | None = None) -> Dataset:
+    """The data set in a folder or a label table. Its warnings go to standard error.
+
+    `subset` takes one of the DCASE 2024 lists, split5 to split100, as fold 1's training side.
+    """
+    path = Path(path)
+    if not path.exists():
+        raise EdgeAscError(f"no data set at {path}: give a folder or a label table")
+    listing = _read_folder(path, subset) if path.is_dir() else read_list(path, subset)
+    dataset = assemble(path, listing)
+    for warning in dataset.warnings:
+        warn(warning)
+    return dataset
+
+
+def warn(message: str) -> None:
+    logging.getLogger("edge_asc").warning("warning: %s", printable(message))
+
+
+def _read_folder(folder: Path, subset: int | None) -> Listing:
+    if listing := read_download(folder, subset) or read_litis(folder):
+        return listing
+    inner = class_folders(folder)
+    if len(inner) == 1 and (inner[0].name != "audio" and class_folders(inner[0])):
+        return _read_folder(inner[0], subset)  # an archive unpacks into a folder of its own
+    return read_folders(folder)

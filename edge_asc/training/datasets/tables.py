@@ -1,0 +1,146 @@
+"""Label tables, with or without a header, as people and spreadsheets save them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from edge_asc.errors import EdgeAscError
+from edge_asc.runtime.audiofile import SUFFIXES
+
+MAX_TABLE_BYTES = 256 * 2**20
+SEPARATORS = "\t,;| "
+_TITLE_LINES = 50
+
+# The headings of each column. Where a table has two of them, the earlier one counts.
+COLUMNS = {
+    "file": ("filename", "file", "path", "filepath", "audio", "audiofile", "audiopath", "clip"),
+    "label": ("scenelabel", "label", "scene", "category", "class", "classname"),
+    "recording": ("identifier", "recording", "recordingid", "location", "locationid", "srcfile"),
+    "device": ("sourcelabel", "device"),
+    "fold": ("fold", "split"),
+    "group": ("group",),
+}
+_HEADLESS = {"file": 0, "label": 1, "recording": 2, "device": 3}
+
+
+class Row(NamedTuple):
+    """A missing column gives empty text."""
+
+    table: Path
+    line: int
+    file: str
+    label: str
+    recording: str
+    device: str
+    fold: str
+    group: str
+
+    def error(self, problem: str) -> EdgeAscError:
+        return EdgeAscError(f"{self.table}, line {self.line}: {problem}")
+
+
+class _Shape(NamedTuple):
+    first: int  # the index of the first line of data
+    separator: str
+    header: list[str]
+    places: dict[str, int]
+
+
+def read_lines(path: Path) -> list[str]:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise EdgeAscError(f"{path} is over {MAX_TABLE_BYTES >> 20} MiB, too large for a table")
+    try:
+        return path.read_text(encoding="utf-8-sig").split("\n")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise EdgeAscError(f"{path}, line {line}: not UTF-8 text; save it as CSV UTF-8") from error
+
+
+def read_table(path: Path) -> list[Row]:
+    """Every row that names a file. Blank rows, # comments and repeated headers are passed over."""
+    lines = read_lines(path)
+    shape = _find_shape(path, lines)
+    places = [shape.places.get(column, -1) for column in COLUMNS]
+    width = max(len(shape.header), len(_HEADLESS) * (not shape.header))
+    rows = []
+    for line, cells in _records(path, lines, shape):
+        if not any(cells) or cells == shape.header:
+            continue
+        if cells[0].startswith("#") and not _is_audio(cells[0]):
+            continue
+        cells += [""] * (width + 1 - len(cells)) + [""]
+        row = Row(path, line, *[cells[place] for place in places])
+        if any(cells[width:]):
+            raise row.error(
+                f"expected {width} columns, found more: quote a value that holds {shape.separator!r}"
+            )
+        if not row.file:
+            raise row.error("expected the name of an audio file, found an empty cell")
+        rows.append(row)
+    if not rows:
+        raise EdgeAscError(f"{path} lists no clips; add a row for each, with its file and label")
+    return rows
+
+
+def _records(path: Path, lines: list[str], shape: _Shape) -> Iterator[tuple[int, list[str]]]:
+    line = shape.first + 1
+    data = (f"{text.rstrip(' ')}\n" for text in lines[shape.first :])
+    reader = csv.reader(data, delimiter=shape.separator, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            yield line, [cell.strip() for cell in cells]
+            line = shape.first + reader.line_num + 1
+    except csv.Error as error:
+        raise EdgeAscError(f"{path}, line {line}: check the quotation marks ({error})") from error
+
+
+def _find_shape(path: Path, lines: list[str]) -> _Shape:
+    """The first line that is a header or a row of data settles the separator and the columns."""
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        splits = {
+            separator: [cell.strip() for cell in _split(line, separator)]
+            for separator in SEPARATORS
+        }
+        for separator, cells in splits.items():
+            places = _places(cells)
+            if "file" in places and ("label" in places or len(cells) == 1):
+                return _Shape(index + 1, separator, cells, places)
+        for separator, cells in splits.items():
+            if cells and _is_audio(cells[0]):
+                _refuse_header(path, lines[:index], separator)
+                return _Shape(index, separator, [], _HEADLESS)
+    raise _no_columns(path, *next(((n, x) for n, x in enumerate(lines, 1) if x.strip()), (1, "")))
+
+
+def _split(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:4096]], delimiter=separator, skipinitialspace=True), [])
+
+
+def _places(cells: list[str]) -> dict[str, int]:
+    headings = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+    return {
+        column: headings.index(name)
+        for column, names in COLUMNS.items()
+        for name in reversed(names)
+        if name in headings
+    }
+
+
+def _refuse_header(path: Path, above: list[str], separator: str) -> None:
+    """Under headings that we do not know, the order of the columns would be a guess."""
+    for number, line in enumerate(above, 1):
+        if sum(map(bool, _split(line, separator))) > 1 and not line.startswith("#"):
+            raise _no_columns(path, number, line)
+
+
+def _no_columns(path: Path, number: int, line: str) -> EdgeAscError:
+    return EdgeAscError(
+        f"{path}, line {number}: expected a header with the columns 'filename' and 'label', "
+        f"found {line.strip()[:80]!r}"
+    )
+
+
+def _is_audio(name: str) -> bool:
+    return f".{name.rpartition('.')[2].lower()}" in SUFFIXES
