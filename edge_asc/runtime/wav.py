@@ -4,16 +4,17 @@ libsndfile believes the length in the header. A recorder that writes to a pipe c
 puts zero or a huge number there: libsndfile then reads nothing, or stops after 2 or 4 GiB.
 """
 
+import os
 import struct
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
 from edge_asc.errors import EdgeAscError
 
 BLOCK_BYTES = 2**18
-MAGIC = (b"RIFF", b"RF64", b"BW64")
+_MAGIC = (b"RIFF", b"RF64", b"BW64")
 
 # Returns up to so many bytes, as soon as there are any, and none at the end: like `read1`.
 Read = Callable[[int], bytes]
@@ -41,7 +42,7 @@ class Header(NamedTuple):
 
 def is_wav(start: bytes) -> bool:
     """Whether these first 12 bytes open a WAV."""
-    return start[:4] in MAGIC and start[8:12] == b"WAVE"
+    return start[:4] in _MAGIC and start[8:12] == b"WAVE"
 
 
 def read_wav(read: Read) -> Audio:
@@ -74,7 +75,7 @@ def read_header(read: Read) -> Header:
         width = stride // channels
         if b"ds64" in chunks:
             size = struct.unpack_from("<Q", chunks[b"ds64"], 8)[0] or None
-        elif _is_placeholder(size) or (size == 0 and not position < riff_size < 2**30):
+        elif is_placeholder(size) or (size == 0 and not position < riff_size < 2**30):
             size = None  # (a zero with more chunks after it is a true zero)
     except (KeyError, struct.error, ZeroDivisionError) as error:
         raise EdgeAscError("damaged: its WAV header does not describe the audio") from error
@@ -105,13 +106,27 @@ def read_blocks(read: Read, header: Header) -> Iterator[np.ndarray]:
         raise truncated(taken // stride, header.size // stride, header.rate)
 
 
+def runs_past(file: BinaryIO, size: int) -> bool:
+    """Whether samples, and not more chunks, follow the next `size` bytes.
+
+    A recorder that lost power leaves a stale length, and past 4 GiB some let it wrap round.
+    """
+    here = file.tell()
+    beyond = file.seek(0, os.SEEK_END) - (here + size)
+    if beyond > 2**16:
+        file.seek(here + size + size % 2)
+    following = file.read(3)  # a chunk's name, or an ID3 tag
+    file.seek(here)
+    return bool(following) and (beyond > 2**31 or not following.isalnum())
+
+
 def truncated(found: int, promised: int, rate: int) -> EdgeAscError:
     return EdgeAscError(
         f"truncated: it holds {found / rate:.2f} s of the {promised / rate:.2f} s in its header"
     )
 
 
-def _is_placeholder(size: int) -> bool:
+def is_placeholder(size: int) -> bool:
     """arecord, sox, GStreamer and ffmpeg each write a number at or just under 2 or 4 GiB."""
     return any(0 <= limit - size <= 2**16 for limit in (2**31, 2**32))
 
