@@ -1,0 +1,54 @@
+"""This process's resident memory, as Linux counts it, and a limit on it."""
+
+import math
+import re
+import time
+from pathlib import Path
+
+from edge_asc.errors import EdgeAscError
+
+_STATUS = Path("/proc/self/status")
+_MIB = {
+    "k": 2**-10, "kib": 2**-10, "kb": 1e3 / 2**20,
+    "": 1, "m": 1, "mib": 1, "mb": 1e6 / 2**20,
+    "g": 2**10, "gib": 2**10, "gb": 1e9 / 2**20,
+}  # fmt: skip
+
+
+def parse_size(text: str) -> float:
+    """MiB from text such as `80MiB`, `0.5G` or `80`. `none` is no limit."""
+    if text.lower() == "none":
+        return math.inf
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *([a-z]*)", text.strip().lower())
+    if not found or found[2] not in _MIB or not float(found[1]):
+        raise ValueError("a size such as 80MiB, or none")
+    return float(found[1]) * _MIB[found[2]]
+
+
+def measurable() -> bool:
+    return _STATUS.exists()
+
+
+def peak_mib() -> float:
+    """The high-water mark. Unlike `getrusage`, it does not start from the parent's."""
+    if not measurable():
+        raise EdgeAscError("memory is measured through /proc, which only Linux has")
+    return int(_STATUS.read_bytes().partition(b"VmHWM:")[2].split()[0]) / 1024
+
+
+class Guard:
+    """Raises once the peak has passed a limit. Checking is cheap enough for every block."""
+
+    def __init__(self, limit_mib: float) -> None:
+        self.limit_mib = limit_mib
+        self._due = 0.0
+
+    def check(self, *, now: bool = False) -> None:
+        if self.limit_mib == math.inf or (not now and time.monotonic() < self._due):
+            return
+        self._due = time.monotonic() + 1
+        if (peak := peak_mib()) > self.limit_mib:
+            raise EdgeAscError(
+                f"over the memory budget: {peak:.1f} MiB resident, and the limit is "
+                f"{self.limit_mib:.4g} MiB; raise --memory-budget, or see `edge-asc budget`"
+            )
