@@ -124,6 +124,11 @@ class Recipe:
             min_input_rate=self.audio.min_input_rate,
         )
 
+    @property
+    def window(self) -> int:
+        """How many frames a stream smooths over."""
+        return max(round(self.audio.smoothing_seconds / self.audio.hop_seconds), 1)
+
     def to_dict(self) -> dict[str, Any]:
         """Every setting, defaults too, so that a stored recipe never changes its meaning."""
         kinds = {kind: name for name, kind in (FRONTENDS | CLASSIFIERS).items()}

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from pathlib import Path
+
 import click
 
 model = click.option(
@@ -32,3 +34,17 @@ jobs = click.option(
     metavar="N",
     help="How many processes to use. By default, one per core.",
 )
+subset = click.option(
+    "--subset",
+    type=int,
+    metavar="PERCENT",
+    help="Train on one of the DCASE 2024 lists: 5, 10, 25, 50 or 100.",
+)
+responses = click.option(
+    "--responses",
+    type=Path,
+    metavar="DIR",
+    help="A folder of microphones' impulse responses to augment the training audio with.",
+)
+
+RECIPE_HELP = "edge, edge-1s, ems-1a, ems-1b, ass-lda or a TOML file."
