@@ -3,6 +3,7 @@
 Only the standard library and NumPy are used, since `adapt` reads its folder on a device.
 """
 
+import gc
 import logging
 from pathlib import Path
 
@@ -25,7 +26,13 @@ def load_dataset(path: Path, *, subset: int | None = None) -> Dataset:
     path = Path(path)
     if not path.exists():
         raise EdgeAscError(f"no data set at {path}: give a folder or a label table")
-    listing = _read_folder(path, subset) if path.is_dir() else read_list(path, subset)
+    collecting = gc.isenabled()
+    gc.disable()  # a long table makes a million objects and no cycles, and scanning them is slow
+    try:
+        listing = _read_folder(path, subset) if path.is_dir() else read_list(path, subset)
+    finally:
+        if collecting:
+            gc.enable()
     dataset = assemble(path, listing)
     for warning in dataset.warnings:
         warn(warning)
@@ -37,9 +44,9 @@ def warn(message: str) -> None:
 
 
 def _read_folder(folder: Path, subset: int | None) -> Listing:
-    if listing := read_download(folder, subset) or read_litis(folder):
-        return listing
     inner = class_folders(folder)
-    if len(inner) == 1 and (inner[0].name != "audio" and class_folders(inner[0])):
-        return _read_folder(inner[0], subset)  # an archive unpacks into a folder of its own
+    # An archive unpacks into a folder of its own.
+    for place in [folder, *inner] if len(inner) == 1 else [folder]:
+        if listing := read_download(place, subset) or read_litis(place):
+            return listing
     return read_folders(folder)

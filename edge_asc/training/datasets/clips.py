@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -30,6 +31,7 @@ class Listing:
     warnings: list[str] = field(default_factory=list)
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """`name` without what Windows, macOS or a typist changes: case, accents' form, spacing."""
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())

@@ -34,10 +34,11 @@ class Dataset:
         if self.official:
             return self.official_folds
         counts = Counter(label for label, _ in {(c.label, c.recording) for c in self.clips})
-        if lacking := [f"'{label}'" for label in self.labels if counts[label] < 2]:
+        lone = {c.label: Path(c.recording).name for c in self.clips if counts[c.label] < 2}
+        if lacking := [f"'{label}' ({recording})" for label, recording in lone.items()]:
             raise EdgeAscError(
                 f"too few recordings to split {self.name} into training and test: there is only "
-                f"one of {some(lacking)}; add another of each, made at another time or place"
+                f"one recording of {some(lacking)}; add another of each, from another place or day"
             )
         parts = min(MAX_FOLDS, *counts.values())
         return folds_from_parts(split_recordings(self.clips, parts, seed=0))
@@ -53,8 +54,10 @@ class Dataset:
 def assemble(path: Path, listing: Listing) -> Dataset:
     labels = sorted({clip.label for clip in listing.clips})
     if len(labels) < 2:
+        nested = (path / labels[0]).is_dir() and len({c.path.parent for c in listing.clips}) > 1
         raise EdgeAscError(
             f"{path} has only one class, '{labels[0]}'; add recordings of at least one other class"
+            + (f", or give {path / labels[0]} if its subfolders are the classes" if nested else "")
         )
     known = recognise(listing.clips, labels)
     return Dataset(

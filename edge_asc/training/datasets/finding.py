@@ -1,5 +1,6 @@
 """From a file name in a table to the file, even if the table was written on another system."""
 
+import os
 import re
 from pathlib import Path
 
@@ -23,14 +24,18 @@ class Finder:
 
     def find(self, written: str) -> Path:
         """The file meant. If there is none, the place where it was expected."""
+        return Path(*self.locate(written))
+
+    def locate(self, written: str) -> tuple[Path, str]:
+        """As `find`, but the folder and the name apart: joining paths is slow."""
         head, slash, name = written.replace("\\", "/").rpartition("/")
         head += slash
         if head not in self._folders:
             self._folders[head] = [(folder, self._list(folder)) for folder in self._places(head)]
         for folder, entries in self._folders[head]:
             if found := _look_up(entries, name):
-                return folder / found
-        return self._folders[head][0][0] / name
+                return folder, found
+        return self._folders[head][0][0], name
 
     def _places(self, head: str) -> list[Path]:
         parts = [part for part in head.split("/") if part]
@@ -47,10 +52,10 @@ class Finder:
 
     def _list(self, folder: Path) -> dict[str, str]:
         if folder not in self._entries:
-            names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+            names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
             self._entries[folder] = {plain(name): name for name in names} | {n: n for n in names}
         return self._entries[folder]
 
 
 def _look_up(entries: dict[str, str], name: str) -> str | None:
-    return entries.get(name) or entries.get(plain(name))
+    return (entries.get(name) or entries.get(plain(name))) if entries else None

@@ -91,8 +91,8 @@ class _Catalogue:
 
     def __init__(self, finder: Finder, *, tut_names: bool = False) -> None:
         self._finder, self._tut_names = finder, tut_names
-        self._found: dict[str, tuple[Row, Clip]] = {}  # by the path, and by how it was written
-        self._entries: list[tuple[Row, Clip]] = []
+        self._entries: dict[tuple[Path, str], tuple[Row, Clip]] = {}  # by folder and name
+        self._written: dict[str, tuple[Row, Clip]] = {}  # by how a table wrote that
         self._labels: dict[str, str] = {}
         self._warnings: list[str] = []
 
@@ -102,14 +102,15 @@ class _Catalogue:
         return {table: self._clips(rows) for table, rows in tables.items()}
 
     def listing(self) -> Listing:
-        clips = [clip for _, clip in self._entries]
-        return Listing(clips, _folds(self._entries), _groups(self._entries), self._warnings)
+        entries = list(self._entries.values())
+        clips = [clip for _, clip in entries]
+        return Listing(clips, _folds(entries), _groups(entries), self._warnings)
 
     def _clips(self, rows: list[Row]) -> list[Clip]:
         clips: dict[int, Clip] = {}
         repeats = []
         for row in rows:
-            first, clip = self._found.get(row.file) or self._enter(row)
+            first, clip = self._written.get(row.file) or self._enter(row)
             if row.label and self._labels[row.label] != clip.label:
                 raise row.error(
                     f"{row.file} is labelled '{row.label}', "
@@ -127,20 +128,22 @@ class _Catalogue:
         return list(clips.values())
 
     def _enter(self, row: Row) -> tuple[Row, Clip]:
-        path = self._finder.find(row.file)
-        key = f"\0{path}"
-        if key not in self._found:
+        folder, name = place = self._finder.locate(row.file)
+        if (entry := self._entries.get(place)) is None:
             if not row.label:
                 raise row.error(f"expected a label for {row.file}, found none")
-            stem = path.stem
-            fields = name_fields(stem)
-            own = stem.partition("_")[0] if self._tut_names else str(path.with_suffix(""))
-            recording = plain(row.recording) or fields.get("recording") or own
+            stem = name.rpartition(".")[0] or name
+            fields = {} if row.recording and row.device else name_fields(stem)
+            recording = (
+                plain(row.recording)
+                or fields.get("recording")
+                or (stem.partition("_")[0] if self._tut_names else f"{folder}/{stem}")
+            )
             device = plain(row.device) or fields.get("device")
-            self._found[key] = row, Clip(path, self._labels[row.label], recording, device)
-            self._entries.append(self._found[key])
-        self._found[row.file] = self._found[key]
-        return self._found[key]
+            clip = Clip(folder / name, self._labels[row.label], recording, device)
+            entry = self._entries[place] = row, clip
+        self._written[row.file] = entry
+        return entry
 
 
 def _spellings(counts: Counter[str]) -> dict[str, str]:
@@ -162,7 +165,9 @@ def _folds(entries: list[tuple[Row, Clip]]) -> list[Fold]:
         value = plain(row.fold)
         if sided and value in ("train", *TEST_SIDES):
             parts[TEST_SIDES.index(value) if value != "train" else -1].append(clip)
-        elif not sided and (found := re.fullmatch(r"(?:fold ?)?(\d{1,6})(?:[.,]0+)?", value)):
+        elif not sided and (
+            found := re.fullmatch(r"(?:fold ?)?(\d{1,6})(?:[.,]0+)?(?:e\+0+)?", value)
+        ):
             parts[int(found[1])].append(clip)
         else:
             expected = "'train' or 'test'" if sided else "a fold number"

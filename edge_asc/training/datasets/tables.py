@@ -23,6 +23,7 @@ COLUMNS = {
     "group": ("group",),
 }
 _HEADLESS = {"file": 0, "label": 1, "recording": 2, "device": 3}
+_LABEL_FIRST = {"label": 0, "file": 1}
 
 
 class Row(NamedTuple):
@@ -74,7 +75,7 @@ def read_table(path: Path) -> list[Row]:
         row = Row(path, line, *[cells[place] for place in places])
         if any(cells[width:]):
             raise row.error(
-                f"expected {width} columns, found more: quote a value that holds {shape.separator!r}"
+                f"expected {width} columns, found more; quote any {shape.separator!r} in a value"
             )
         if not row.file:
             raise row.error("expected the name of an audio file, found an empty cell")
@@ -107,10 +108,12 @@ def _find_shape(path: Path, lines: list[str]) -> _Shape:
             places = _places(cells)
             if "file" in places and ("label" in places or len(cells) == 1):
                 return _Shape(index + 1, separator, cells, places)
-        for separator, cells in splits.items():
-            if cells and _is_audio(cells[0]):
+        # With no header, a separator that splits the line is likelier than one that does not.
+        for separator, cells in sorted(splits.items(), key=lambda split: len(split[1]) < 2):
+            swapped = len(cells) == 2 and separator != " " and _is_audio(cells[1])
+            if swapped or (cells and _is_audio(cells[0])):
                 _refuse_header(path, lines[:index], separator)
-                return _Shape(index, separator, [], _HEADLESS)
+                return _Shape(index, separator, [], _LABEL_FIRST if swapped else _HEADLESS)
     raise _no_columns(path, *next(((n, x) for n, x in enumerate(lines, 1) if x.strip()), (1, "")))
 
 
