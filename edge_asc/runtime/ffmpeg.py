@@ -44,6 +44,7 @@ def decode(source: Path | str, timeout: float = TIMEOUT_SECONDS) -> Iterator[Aud
     error. Errors give the cause alone, never the address. Leaving the context ends ffmpeg.
     """
     check(source)
+    local = isinstance(source, Path)
     command = [
         "ffmpeg", "-nostdin", "-loglevel", "repeat+error", "-threads", "1", *_input(source),
         "-vn", "-sn", "-dn", "-map_metadata", "-1", "-c:a", "pcm_f32le", "-f", "wav", "pipe:1",
@@ -62,14 +63,15 @@ def decode(source: Path | str, timeout: float = TIMEOUT_SECONDS) -> Iterator[Aud
         drain.start()
 
         def read(count: int) -> bytes:
-            if isinstance(source, str) and not select.select([output], [], [], timeout)[0]:
+            if not local and not select.select([output], [], [], timeout)[0]:
                 raise EdgeAscError(f"no audio for {timeout:g} s")
             if data := os.read(output, count):
                 return data
             drain.join()
             # ffmpeg complains of a file that is cut short, but may still exit with 0.
-            if process.wait() or (complaints and isinstance(source, Path)):
-                raise EdgeAscError(f"cannot be read as audio (ffmpeg: {_cause(complaints)})")
+            if process.wait() or (complaints and local):
+                problem = "truncated, damaged or not audio" if local else "no audio"
+                raise EdgeAscError(f"{problem} (ffmpeg: {_cause(complaints)})")
             return b""
 
         try:
