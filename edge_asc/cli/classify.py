@@ -1,0 +1,129 @@
+"""`edge-asc classify`: the scene of each audio file."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from edge_asc.cli import options
+from edge_asc.text import printable
+
+if TYPE_CHECKING:
+    from edge_asc.runtime.batch import Answer
+    from edge_asc.runtime.model import Model
+
+_PATH = click.Path(path_type=Path, readable=False)  # an unreadable file must not stop the others
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="FILE_OR_FOLDER...")
+@options.model
+@options.runtime
+@options.channel
+@options.jobs
+@options.as_json
+@click.option(
+    "--list",
+    "listing",
+    type=_PATH,
+    metavar="FILE",
+    help="Take only the clips that this table names, such as a DCASE test list, from one folder.",
+)
+@click.option(
+    "--submission", type=_PATH, metavar="FILE", help="Also write a DCASE task 1 submission."
+)
+@click.option(
+    "--timeline",
+    "timelines",
+    type=_PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Write one recording's segments: .csv, .txt (Audacity labels) or .svg. May be repeated.",
+)
+def command(
+    paths: tuple[Path, ...],
+    model: str | None,
+    runtime: str | None,
+    channel: int | None,
+    jobs: int | None,
+    as_json: bool,
+    listing: Path | None,
+    submission: Path | None,
+    timelines: tuple[Path, ...],
+) -> None:
+    """Name the scene of each audio file.
+
+    Folders are searched, with their subfolders. A bad file is reported and the rest go on;
+    the exit status is then 2.
+    """
+    from edge_asc.runtime import batch
+
+    files = _listed(listing, paths) if listing else batch.expand(paths)
+    loaded = batch.shared_model(model, runtime)
+    answers: Iterable[Answer]
+    if timelines:
+        answers = _timeline(loaded, files, channel, timelines)
+    else:
+        answers = batch.classify_files(files, model, runtime, channel=channel, jobs=jobs)
+
+    failed = False
+    width = max(len(printable(label)) for label in loaded.labels)
+    with ExitStack() as stack:
+        if submission:
+            from edge_asc.runtime.submission import open_submission
+
+            submit = stack.enter_context(open_submission(submission, files, loaded.labels))
+        if len(files) > 1 and sys.stderr.isatty() and not sys.stdout.isatty():
+            from tqdm import tqdm
+
+            answers = stack.enter_context(tqdm(answers, total=len(files), unit="file", leave=False))
+        for answer in answers:
+            failed |= answer.result is None
+            _show(answer, as_json, width)
+            if submission:
+                submit(answer)
+    sys.exit(2 if failed else 0)
+
+
+def _listed(listing: Path, paths: tuple[Path, ...]) -> list[Path]:
+    from edge_asc.training.datasets.tables import read_table
+
+    if len(paths) > 1 or not paths[0].is_dir():
+        raise click.UsageError("--list goes with one folder: the one that its paths start from")
+    return [paths[0] / row.file.replace("\\", "/") for row in read_table(listing)]
+
+
+def _timeline(
+    model: Model, files: list[Path], channel: int | None, targets: tuple[Path, ...]
+) -> Iterable[Answer]:
+    from edge_asc.runtime.timeline import make_timeline
+    from edge_asc.runtime.timeline_files import check_target, write_timeline
+
+    if len(files) > 1:
+        raise click.UsageError(f"--timeline is for one recording, not {len(files)}")
+    for target in targets:
+        check_target(target)
+    timeline = make_timeline(model, files[0], channel=channel)
+    if timeline.segments:
+        for target in dict.fromkeys(targets):
+            write_timeline(timeline, target)
+    yield timeline.answer
+
+
+def _show(answer: Answer, as_json: bool, width: int) -> None:
+    file, result = printable(answer.file), answer.result
+    if result is None:
+        click.echo(f"edge-asc: {file}: {printable(answer.error)}", err=True)
+    if as_json:
+        click.echo(json.dumps(answer.record()))
+    elif result:
+        odds = f"{result.confidence:.0%}" if result.scene else ""
+        doubt = "  (uncertain)" if result.state == "uncertain" else ""
+        scene, group = printable(result.scene or result.state), printable(result.group or "-")
+        click.echo(f"{scene:{width}} {odds:>4}  {group:14}  {file}{doubt}")
