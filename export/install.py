@@ -1,0 +1,151 @@
+#!/usr/bin/env python3
+"""Install edge-asc as a service on Raspberry Pi OS, Debian or Ubuntu: sudo python3 install.py
+
+Run it again to upgrade or repair. Your settings are kept. It needs only the standard library.
+"""
+
+import argparse
+import ctypes.util
+import importlib.util
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+PACKAGE = Path(__file__).resolve().parent
+USER = "edge-asc"
+
+# Each lies below the root folder.
+VENV = Path("opt/edge-asc/venv")
+PROGRAM = VENV / "bin/edge-asc"
+MODEL = Path("opt/edge-asc/model")
+SETTINGS = Path("etc/edge-asc/settings.toml")
+UNIT = Path("etc/systemd/system/edge-asc.service")
+LINK = Path("usr/local/bin/edge-asc")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--root",
+        type=Path,
+        default=Path("/"),
+        help="a trial: put the files below this folder, and leave apt, users and systemd alone",
+    )
+    root = parser.parse_args().root.resolve()
+    live = root == Path("/")
+    wheels = list(PACKAGE.glob("edge_asc-*.whl"))
+    if sys.version_info < (3, 11):  # noqa: UP036 (the system's Python may be any)
+        sys.exit("edge-asc needs Python 3.11 or later, as in Raspberry Pi OS 12 (bookworm)")
+    if len(wheels) != 1:
+        sys.exit(
+            f"expected one edge_asc wheel in {PACKAGE}, found {len(wheels)}: see `make export`"
+        )
+    if live and os.geteuid() != 0:
+        sys.exit("run this with sudo, or try it out with --root FOLDER")
+
+    os.umask(0o022)  # the service's user must be able to read what is installed
+    if live:
+        prepare_system()
+    install_program(root, wheels[0])
+    install_model(root)
+    install_settings(root, live)
+    install_unit(root)
+    if live:
+        run("systemctl", "daemon-reload")
+        run("systemctl", "enable", UNIT.name)
+        run("systemctl", "restart", "--no-block", UNIT.name)
+    print(
+        f"\nInstalled. Name your microphone and broker in {root / SETTINGS}, then:\n"
+        f"  sudo systemctl restart {UNIT.stem}\n  journalctl -u {UNIT.stem} -f"
+    )
+
+
+def prepare_system() -> None:
+    needs = {
+        "libportaudio2": ctypes.util.find_library("portaudio"),
+        "python3-venv": importlib.util.find_spec("ensurepip"),
+    }
+    if missing := [package for package, found in needs.items() if not found]:
+        run("apt-get", "update")
+        run("apt-get", "install", "--yes", "--no-install-recommends", *missing)
+    if USER not in (account.pw_name for account in pwd.getpwall()):
+        run(
+            "useradd", "--system", "--user-group", "--groups", "audio", "--no-create-home",
+            "--home-dir", "/nonexistent", "--shell", "/usr/sbin/nologin", USER,
+        )  # fmt: skip
+
+
+def install_program(root: Path, wheel: Path) -> None:
+    """Dependencies come first, so that a failed download leaves the old program as it was."""
+    print(f"Installing {wheel.name} in {root / VENV}", flush=True)
+    run(sys.executable, "-m", "venv", root / VENV)
+    pip = (root / VENV / "bin/python", "-m", "pip", "--disable-pip-version-check", "install", "-q")
+    run(*pip, f"{wheel}[mqtt]")
+    run(*pip, "--force-reinstall", "--no-deps", wheel)  # a new build may keep its version number
+    if not os.path.lexists(root / LINK):
+        (root / LINK).parent.mkdir(parents=True, exist_ok=True)
+        (root / LINK).symlink_to(root / PROGRAM)
+
+
+def install_model(root: Path) -> None:
+    """The old model stays until the new one has given the right answers on this processor."""
+    model = root / MODEL
+    fresh = model.with_suffix(".new")
+    shutil.rmtree(fresh, ignore_errors=True)
+    fresh.mkdir()
+    try:
+        for file in (PACKAGE / "model").iterdir():
+            shutil.copyfile(file, fresh / file.name)
+        run(root / PROGRAM, "doctor", "--model", fresh, "--no-microphone")
+        shutil.rmtree(model, ignore_errors=True)
+        fresh.rename(model)
+    finally:
+        shutil.rmtree(fresh, ignore_errors=True)
+
+
+def install_settings(root: Path, live: bool) -> None:
+    settings = root / SETTINGS
+    if os.path.lexists(settings):
+        print(f"Keeping {settings}")
+        return
+    example = (PACKAGE / SETTINGS.name).read_text()
+    text = example.replace(f'"/{MODEL}"', json.dumps(str(root / MODEL), ensure_ascii=False))
+    write(settings, text, 0o640, USER if live else None)  # it will hold passwords
+
+
+def install_unit(root: Path) -> None:
+    """For the usual root, the text is that of the package's own unit file."""
+    command = (root / PROGRAM, "service", "--config", root / SETTINGS, "--user", USER)
+    text = subprocess.check_output(command, text=True)
+    unit = root / UNIT
+    if unit.exists() and unit.read_text() != text:
+        kept = (root / SETTINGS).with_name(f"{unit.name}.{unit.stat().st_mtime_ns // 10**9}")
+        print(f"The unit has changed; the old one is kept as {shutil.copy2(unit, kept)}")
+    write(unit, text, 0o644)
+
+
+def write(path: Path, text: str, mode: int, group: str | None = None) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.new")
+    scratch.write_text(text)
+    scratch.chmod(mode)
+    if group:
+        shutil.chown(scratch, group=group)
+    scratch.replace(path)
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"stopped: `{' '.join(map(str, error.cmd))}` failed. Fix that and run this again.")
+    except OSError as error:
+        sys.exit(f"stopped: {error}")
