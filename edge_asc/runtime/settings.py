@@ -141,7 +141,7 @@ def _from_file(path: Path) -> dict[str, Any]:
 
 
 def _from_environment(environment: Mapping[str, str]) -> dict[str, Any]:
-    """Other programs may use the prefix, so a name is an error only if it is close to one of ours."""
+    """Others may use the prefix, so an unknown name is an error only if it is near one of ours."""
     values = {}
     for variable, value in environment.items():
         if not variable.startswith(ENVIRONMENT_PREFIX) or not value:

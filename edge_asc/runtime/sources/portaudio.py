@@ -37,9 +37,9 @@ def library() -> ModuleType:
 
 def _reserve_stderr() -> None:
     """ALSA and PortAudio print pages of C diagnostics. Keep standard error for Python alone."""
-    if sys.stderr is None or sys.stderr is not sys.__stderr__:
+    if sys.__stderr__ is None or sys.stderr is not sys.__stderr__:
         return
-    sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.stderr.encoding, "backslashreplace")
+    sys.stderr = os.fdopen(os.dup(2), "w", 1, sys.__stderr__.encoding, "backslashreplace")
     null = os.open(os.devnull, os.O_WRONLY)
     os.dup2(null, 2)
     os.close(null)
