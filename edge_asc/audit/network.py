@@ -1,0 +1,162 @@
+"""A model as the auditor sees it, whichever format it was read from."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+
+from edge_asc.errors import EdgeAscError
+
+MAX_NODES = 20_000
+MAX_TENSORS = 60_000
+MAX_RANK = 12
+
+Shape = tuple[int, ...]
+
+
+class Kind(Enum):
+    """What counting must know about an operator."""
+
+    PRODUCT = auto()  # convolution, dense and recurrent layers: all that costs MACs
+    BATCH_NORM = auto()  # operands: the signal, scale, shift, mean and variance
+    NORM = auto()
+    ADD = auto()
+    MULTIPLY = auto()
+    SUM = auto()
+    ELEMENTWISE = auto()
+    LAYOUT = auto()  # the same values in another shape, order or type
+    QUANTIZE = auto()
+    DEQUANTIZE = auto()
+    GATHER = auto()
+    SHAPE = auto()  # reads no values
+    OTHER = auto()  # pooling, joining, slicing
+    UNKNOWN = auto()
+
+
+CARRIERS = (Kind.LAYOUT, Kind.QUANTIZE, Kind.DEQUANTIZE)
+
+
+def bits(dtype: str) -> int:
+    """The width of a type such as `int8`, `bfloat16` or `float8e4m3fn`. A `bool` takes a byte."""
+    width = re.search(r"\d+", dtype)
+    return int(width.group()) if width else 8
+
+
+def byte_size(count: int, dtype: str) -> int:
+    return -(-count * bits(dtype) // 8)
+
+
+@dataclass(eq=False)
+class Tensor:
+    name: str
+    dtype: str
+    shape: Shape | None  # None if it cannot be worked out
+    values: np.ndarray | None = None  # of a constant in the file; a sparse one lacks its zeros
+    zero: np.ndarray | int = 0  # the stored value that stands for zero
+    shares: "Tensor | None" = None  # an earlier constant that is stored in the same bytes
+
+    @property
+    def size(self) -> int:
+        return 0 if self.shape is None else math.prod(self.shape)
+
+    @cached_property
+    def nonzero(self) -> int:
+        return int(np.count_nonzero(self.values != self.zero))
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    op: str
+    kind: Kind
+    inputs: list[Tensor]
+    operands: list[Tensor]  # the inputs that are signals or weights; not shapes, axes or scales
+    outputs: list[Tensor]
+    bias: Tensor | None = None
+    macs: int | None = 0  # None if the operator cannot be priced
+    window: int = 0  # values that a TFLite pooling operator reads for each output
+
+
+@dataclass
+class Network:
+    format: str  # "onnx" or "tflite"
+    nodes: list[Node]  # in the order in which they run
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def producer(self) -> dict[Tensor, Node]:
+        return {tensor: node for node in self.nodes for tensor in node.outputs}
+
+    @cached_property
+    def consumers(self) -> dict[Tensor, list[Node]]:
+        found = defaultdict(list)
+        for node in self.nodes:
+            for tensor in dict.fromkeys(node.operands):
+                found[tensor].append(node)
+        return found
+
+    @cached_property
+    def signals(self) -> set[Tensor]:
+        """The tensors that depend on the input's values. An engine works out the rest once."""
+        found = set(self.inputs)
+        for node in self.nodes:
+            if node.kind is not Kind.SHAPE and not found.isdisjoint(node.inputs):
+                found.update(node.outputs)
+        return found
+
+    @cached_property
+    def _origins(self) -> dict[Tensor, Tensor]:
+        found: dict[Tensor, Tensor] = {}
+        for node in self.nodes:
+            if node.kind in CARRIERS:
+                found[node.outputs[0]] = found.get(node.operands[0], node.operands[0])
+        return found
+
+    def origin(self, tensor: Tensor) -> Tensor:
+        """`tensor` as it was before any reshaping, casting or quantisation."""
+        return self._origins.get(tensor, tensor)
+
+
+def check_extent(nodes: int, tensors: int) -> None:
+    if nodes > MAX_NODES or tensors > MAX_TENSORS:
+        raise EdgeAscError(
+            f"it has {nodes:,} operators and {tensors:,} tensors; "
+            f"the limits are {MAX_NODES:,} and {MAX_TENSORS:,}"
+        )
+
+
+def checked_shape(sizes: Sequence[int] | np.ndarray) -> Shape:
+    if len(sizes) > MAX_RANK or any(size < 0 for size in sizes):
+        raise ValueError("a tensor has an impossible shape")
+    return tuple(map(int, sizes))
+
+
+def fix_shapes(
+    declared: Sequence[Sequence[int | str]], dims: Mapping[str, int]
+) -> tuple[list[Shape], list[str]]:
+    """The inputs' shapes with each named axis given its size, and a note on each such axis.
+
+    Only a batch has a default. A guess at any other axis would understate the MACs.
+    """
+    names = dict.fromkeys(axis for shape in declared for axis in shape if isinstance(axis, str))
+    if unknown := dims.keys() - names:
+        has = f"it has {', '.join(names)}" if names else "all its dimensions are fixed"
+        raise EdgeAscError(f"it has no symbolic dimension '{min(unknown)}': {has}")
+    leading = {str(shape[0]) for shape in declared if len(shape) > 1}
+    batches = {name for name in leading if not re.search(r"(?i)time|frame|seq|len|^t$", name)}
+    sizes = dict.fromkeys(batches, 1) | dict(dims)
+    if missing := [name for name in names if name not in sizes]:
+        options = " ".join(f"--dim {name}=SIZE" for name in missing)
+        raise EdgeAscError(f"its input has symbolic dimensions: fix them with {options}")
+    shapes = [
+        checked_shape([sizes[axis] if isinstance(axis, str) else axis for axis in shape])
+        for shape in declared
+    ]
+    return shapes, [f"The symbolic dimension '{name}' is taken as {sizes[name]}." for name in names]
