@@ -1,0 +1,1 @@
+"""Simulated devices: a virtual microphone, emulated ARM boards and TFLite Micro."""

@@ -1,0 +1,77 @@
+"""`python -m firmware_sim [PART...]`, which `make sim` runs. docs/simulation.md tells more."""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+
+from edge_asc.bundle.reading import DEFAULT_MODEL, shipped_models
+from edge_asc.errors import EdgeAscError
+from edge_asc.text import printable
+from edge_asc.training.features import cache_folder
+from firmware_sim.clips import choose_clips
+from firmware_sim.parts import PARTS, Bench
+
+_CACHE = cache_folder() / "sim"
+
+
+@click.command(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option(
+    "--model",
+    "models",
+    metavar="NAME|PATH",
+    multiple=True,
+    help="A shipped model or a bundle. May be repeated. By default, every shipped model.",
+)
+@click.option(
+    "--audio",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of recordings. By default, the tests' real data, or else generated audio.",
+)
+@click.option(
+    "--arena-kib", type=click.IntRange(min=1), default=320, help="The most TFLite Micro may take."
+)
+@click.option(
+    "--cache", type=click.Path(path_type=Path), default=_CACHE, help="Where downloads are kept."
+)
+def main(
+    parts: tuple[str, ...], models: tuple[str, ...], audio: Path | None, arena_kib: int, cache: Path
+) -> None:
+    """Run models on simulated devices, and compare their scenes with the host's.
+
+    Runs every part unless some are named. Exits with 1 if any fails or cannot be set up.
+    """
+    models = models or (DEFAULT_MODEL, *sorted(set(shipped_models()) - {DEFAULT_MODEL}))
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        try:
+            clips, source = choose_clips(audio, scratch)
+            bench = Bench(models, clips, arena_kib * 1024, cache.absolute(), scratch)
+            counts = sorted({len(frames) for frames in bench.frames.values()})
+        except EdgeAscError as error:
+            raise click.UsageError(printable(error)) from error
+        click.echo(f"Audio: {printable(source)} ({' or '.join(map(str, counts))} frames)")
+        failed = [part for part in dict.fromkeys(parts or PARTS) if not _run(part, bench)]
+    click.echo(f"\nFAIL: {', '.join(failed)}" if failed else "\nPASS")
+    sys.exit(1 if failed else 0)
+
+
+def _run(part: str, bench: Bench) -> bool:
+    click.echo(f"\n{part}: {PARTS[part].__doc__}")
+    started, passed = time.monotonic(), True
+    try:
+        for outcome in PARTS[part](bench):
+            click.echo(f"  {'pass' if outcome.passed else 'FAIL'}  {printable(outcome.text)}")
+            passed &= outcome.passed
+    except EdgeAscError as error:
+        click.echo(f"  FAIL  {printable(error)}")
+        passed = False
+    click.echo(f"  took {time.monotonic() - started:.0f} s")
+    return passed
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Runs on a simulated device: `probe.py BUNDLE RUNTIME SOURCE...` prints what each frame gave.
+
+A source is an audio file or, where the package's audio libraries are missing, frames in a .npy.
+"""
+
+import json
+import platform
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from edge_asc.bundle.reading import Bundle
+from edge_asc.runtime.engines import open_engine
+
+
+def frames(bundle: Bundle, sources: Sequence[Path]) -> Iterator[np.ndarray]:
+    """The samples of each frame that is not silent."""
+    for source in sources:
+        if source.suffix == ".npy":
+            yield from np.load(source)
+            continue
+        from edge_asc.runtime.audiofile import open_audio
+        from edge_asc.runtime.framing import Framer
+
+        with open_audio(source) as audio:
+            framer = Framer(bundle.manifest.framing, audio.rate, audio.channels)
+            for frame in framer.clip(audio.blocks):
+                if frame.level_dbfs >= bundle.manifest.thresholds.silent_dbfs:
+                    yield frame.samples
+
+
+def main(model: str, runtime: str, *sources: str) -> None:
+    bundle = Bundle(model)
+    engine = open_engine(bundle.read(f"model.{runtime}"), runtime)
+    heard = [engine(frame).tolist() for frame in frames(bundle, [*map(Path, sources)])]
+    engines = {"ai_edge_litert", "tflite_runtime", "onnxruntime"} & sys.modules.keys()
+    used = [f"{name} {sys.modules[name].__version__}" for name in (*engines, "numpy")]
+    print(json.dumps({"system": ", ".join([platform.machine(), *used]), "probabilities": heard}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
