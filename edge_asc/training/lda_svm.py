@@ -6,6 +6,7 @@ scikit-learn fits it. It is stored as plain arrays and runs on NumPy, so nothing
 import io
 import zipfile
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +15,24 @@ from edge_asc.errors import EdgeAscError
 from edge_asc.frontend import ass
 from edge_asc.recipe import LdaSvm
 from edge_asc.runtime.engines import Engine
+from edge_asc.training.datasets import Clip
+from edge_asc.training.features import Features
 from edge_asc.training.network import pack
 from edge_asc.training.trained import SVM
 
-_POSITIVE = ("band_variance", "envelope_mean", "envelope_variance", "modulation_power")
+SHRINKAGES = (0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01)  # a tie goes to the more cautious
+
+_POSITIVE = np.zeros(ass.DIMENSIONS, bool)  # the variances, means and powers
+_POSITIVE[: ass.PARTS["envelope_variance"].stop] = _POSITIVE[ass.PARTS["modulation_power"]] = True
 _RIDGE = 1e-9  # keeps the within-class scatter invertible when there are few frames
 _BATCH = 256
+_TRIAL_FRAMES = 250  # of each class, for the SVMs that only compare shrinkages
 
 
 @dataclass(frozen=True)
 class Svm:
     logged: np.ndarray  # (1323,) bool: the statistics that are taken as logarithms
+    shrinkage: np.ndarray  # (): what was chosen, for the record
     projection: np.ndarray  # (1323, classes - 1): standardisation, LDA and scaling in one
     offset: np.ndarray  # (classes - 1,)
     gamma: np.ndarray  # ()
@@ -40,7 +48,7 @@ class Svm:
 
     def project(self, statistics: np.ndarray) -> np.ndarray:
         """The paper's ASS-LDA feature; (frames, classes - 1)."""
-        return _log(statistics, self.logged) @ self.projection + self.offset
+        return logarithms(statistics, self.logged) @ self.projection + self.offset
 
     def votes(self, statistics: np.ndarray) -> np.ndarray:
         """Each frame's winner, one-hot; (frames, classes)."""
@@ -65,46 +73,46 @@ class Svm:
         duels = np.where(margins.T > 0, first, second)
         return np.array([np.bincount(won).argmax() for won in duels])
 
+    def to_bytes(self) -> bytes:
+        return pack(**vars(self))
+
     @classmethod
     def from_bytes(cls, content: bytes) -> "Svm":
         return cls(**np.load(io.BytesIO(content), allow_pickle=False))
 
 
-def fit_reference(values: list[np.ndarray], classes: list[int], settings: LdaSvm) -> bytes:
-    """The content of svm.npz, from each clip's (frames, channels, 1323) statistics and its class."""
-    rows = [each.reshape(-1, ass.DIMENSIONS) for each in values]
-    # A live channel's band variances add up to about 1. A dead one is no example of anything.
-    rows = [each[each[:, ass.PARTS["band_variance"]].sum(axis=1) > 1e-6] for each in rows]
-    targets = np.repeat(classes, [len(each) for each in rows])
-    return pack(**vars(fit(np.concatenate(rows), targets, settings)))
+def fit_reference(
+    parts: list[list[Clip]], features: Features, labels: list[str], settings: LdaSvm
+) -> Svm:
+    """Fit to every channel of every frame of the clips in `parts`."""
+    rows, owners = [], []
+    for index, part in enumerate(parts):
+        for clip in part:
+            each = features.clips[clip].values.reshape(-1, ass.DIMENSIONS)
+            # A live channel's band variances add up to about 1. A dead one is no example.
+            live = each[:, ass.PARTS["band_variance"]].sum(axis=1) > 1e-6
+            rows.append(each if live.all() else each[live])
+            owners += [(labels.index(clip.label), index)] * len(rows[-1])
+    targets, places = np.transpose(owners)
 
-
-def fit(statistics: np.ndarray, targets: np.ndarray, settings: LdaSvm) -> Svm:
-    """Fit to (frames, 1323) statistics. `targets` number the classes from 0, leaving none out."""
-    from sklearn.svm import SVC
-
-    logged = np.zeros(ass.DIMENSIONS, bool)
-    for part in _POSITIVE:
-        logged[ass.PARTS[part]] = settings.log
-    values = _log(statistics, logged)
-    mean = values.mean(axis=0)
+    logged = _POSITIVE & settings.log
+    values = logarithms(np.concatenate(rows), logged)
+    mean, spread = values.mean(axis=0, dtype=np.float64), np.ones(ass.DIMENSIONS)
     values -= mean
-    spread = np.ones(ass.DIMENSIONS)
-    if settings.standardise:
-        spread = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values)) + 1e-6
+    if settings.standardise or not settings.shrinkage:  # plain LDA is blind to it, but rounds less
+        spread = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values)) + 1e-12
         values /= spread
 
-    directions, points = _discriminants(values, targets, settings.shrinkage)
-    low, high = points.min(axis=0), points.max(axis=0)
-    middle, reach = (high + low) / 2, np.maximum((high - low) / 2, 1e-12)
-    machine = SVC(C=settings.c, gamma=settings.gamma).fit((points - middle) / reach, targets)
-
-    projection = directions / spread[:, None] / reach
-    sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn turns a two-class SVM around
+    shrinkage = _choose_shrinkage(values, targets, places, settings) if settings.shrinkage else 0.0
+    directions = _Scatter(values, targets, np.ones(len(values), bool)).directions(shrinkage)
+    scaler, machine = _fit_svm(values @ directions, targets, settings)
+    projection = directions / spread[:, None] * scaler.scale_
+    sign = -1 if len(labels) == 2 else 1  # scikit-learn turns a two-class SVM around
     return Svm(
         logged=logged,
+        shrinkage=np.array(shrinkage),
         projection=projection,
-        offset=-mean @ projection - middle / reach,
+        offset=scaler.min_ - mean @ projection,
         gamma=np.array(settings.gamma),
         vectors=machine.support_vectors_,
         counts=machine.n_support_,
@@ -113,34 +121,71 @@ def fit(statistics: np.ndarray, targets: np.ndarray, settings: LdaSvm) -> Svm:
     )
 
 
-def _discriminants(
-    values: np.ndarray, targets: np.ndarray, shrinkage: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """The paper's equations 1 to 4: LDA's directions, and `values` along them.
+def logarithms(statistics: np.ndarray, logged: np.ndarray = _POSITIVE) -> np.ndarray:
+    """A copy with the `logged` columns as their logarithms."""
+    return np.log(statistics, out=statistics.copy(), where=logged)
 
-    `values` must be centred. To spare a copy, each class's mean is taken off them in place.
+
+class _Scatter:
+    """The paper's equations 1 to 3, over the `used` rows."""
+
+    def __init__(self, values: np.ndarray, targets: np.ndarray, used: np.ndarray) -> None:
+        classes, counts = np.unique(targets[used], return_counts=True)
+        within = np.zeros((ass.DIMENSIONS, ass.DIMENSIONS))
+        means = np.empty((len(classes), ass.DIMENSIONS))
+        for target, mean in zip(classes, means, strict=True):
+            own = values[used & (targets == target)].astype(np.float64)
+            mean[:] = own.mean(axis=0)
+            own -= mean
+            within += own.T @ own
+        self._variances, self._axes = np.linalg.eigh(within / counts.sum())
+        means -= np.average(means, axis=0, weights=counts)
+        self._between = np.sqrt(counts)[:, None] * means @ self._axes  # a root of that scatter
+
+    def directions(self, shrinkage: float) -> np.ndarray:
+        """(1323, classes - 1). `shrinkage` moves the within-class scatter towards a sphere."""
+        variances = (1 - shrinkage) * self._variances + shrinkage * self._variances.mean()
+        whitening = 1 / np.sqrt(variances + _RIDGE)
+        _, _, best = np.linalg.svd(self._between * whitening, full_matrices=False)
+        return (self._axes @ (best[:-1] * whitening).T).astype(np.float32)
+
+
+def _choose_shrinkage(
+    values: np.ndarray, targets: np.ndarray, places: np.ndarray, settings: LdaSvm
+) -> float:
+    """The one that gets the most frames right when each part is held out in turn.
+
+    A formula such as Ledoit and Wolf's takes frames for independent. Those of one recording are
+    far from that, so on a small set it shrinks much too little, and LDA learns the recordings.
     """
-    from scipy.linalg import eigh
-    from sklearn.covariance import ledoit_wolf_shrinkage, shrunk_covariance
-
-    counts = np.bincount(targets)
-    means = np.stack([values[targets == target].mean(axis=0) for target in range(len(counts))])
-    for target, mean in enumerate(means):
-        values[targets == target] -= mean
-    between = means.T * counts @ means / len(values)
-    within = values.T @ values / len(values)
-    if shrinkage:
-        within = shrunk_covariance(within, ledoit_wolf_shrinkage(values, assume_centered=True))
-    within += np.diag(_RIDGE * (within.diagonal() + between.diagonal()) + _RIDGE**2)
-    size = len(within)
-    _, directions = eigh(between, within, subset_by_index=(size - len(counts) + 1, size - 1))
-    directions = directions[:, ::-1]
-    return directions, values @ directions + (means @ directions)[targets]
+    right = np.zeros(len(SHRINKAGES))
+    for place in np.unique(places):
+        kept = places != place
+        if len(np.unique(targets[kept])) < 2:
+            continue
+        scatter = _Scatter(values, targets, kept)
+        taught, tested = (_sample(side, targets) for side in (kept, ~kept))
+        for index, shrinkage in enumerate(SHRINKAGES):
+            directions = scatter.directions(shrinkage)
+            scaler, machine = _fit_svm(values[taught] @ directions, targets[taught], settings)
+            guesses = machine.predict(scaler.transform(values[tested] @ directions))
+            right[index] += np.sum(guesses == targets[tested])
+    return SHRINKAGES[right.argmax()]
 
 
-def _log(statistics: np.ndarray, logged: np.ndarray) -> np.ndarray:
-    values = statistics.astype(np.float64)
-    return np.log(values, out=values, where=logged)
+def _sample(side: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Evenly spaced rows of `side`, a bounded number from each class."""
+    classes = (np.flatnonzero(side & (targets == each)) for each in np.unique(targets[side]))
+    return np.concatenate([rows[:: -(-len(rows) // _TRIAL_FRAMES)] for rows in classes])
+
+
+def _fit_svm(points: np.ndarray, targets: np.ndarray, settings: LdaSvm) -> tuple[Any, Any]:
+    from sklearn.preprocessing import MinMaxScaler
+    from sklearn.svm import SVC
+
+    scaler = MinMaxScaler((-1, 1))
+    scaled = scaler.fit_transform(points.astype(np.float64))
+    return scaler, SVC(C=settings.c, gamma=settings.gamma).fit(scaled, targets)
 
 
 def open_reference(bundle: Bundle) -> Engine:

@@ -47,9 +47,8 @@ def train(
     if isinstance(recipe.classifier, LdaSvm):
         from edge_asc.training.lda_svm import fit_reference
 
-        values = [features.clips[clip].values for clip in clips]
-        classes = [dataset.labels.index(clip.label) for clip in clips]
-        files[SVM] = fit_reference(values, classes, recipe.classifier)
+        parts = _parts(dataset, clips, seed)
+        files[SVM] = fit_reference(parts, features, dataset.labels, recipe.classifier).to_bytes()
         return Trained(replace(manifest, smoothing=replace(manifest.smoothing, rule="vote")), files)
 
     network, epochs, held_out = fit(
