@@ -101,7 +101,7 @@ def _engine(bundle: Bundle, runtime: str, fix: str) -> list[Check]:
 
 
 def judge_speed(runtime: str, headroom: float) -> Check:
-    detail = f"{headroom:,.1f}x faster than real time at 48 kHz"
+    detail = f"{headroom:,.{1 if headroom < 10 else 0}f}x faster than real time at 48 kHz"
     if headroom >= MIN_HEADROOM:
         return Check(f"{runtime} speed", "ok", detail)
     fix = "capture at 16 kHz (--rate 16000), try the other engine, and check power and cooling"

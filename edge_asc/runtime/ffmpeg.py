@@ -58,7 +58,7 @@ def decode(source: Path | str, timeout: float = TIMEOUT_SECONDS) -> Iterator[Aud
     ) as process:
         assert process.stdout and process.stderr
         output = process.stdout.fileno()
-        complaints: deque[bytes] = deque(maxlen=1)
+        complaints: deque[bytes] = deque(maxlen=8)
         drain = threading.Thread(target=complaints.extend, args=[process.stderr], daemon=True)
         drain.start()
 
@@ -98,6 +98,9 @@ def _input(source: Path | str) -> list[str]:
 
 def _cause(complaints: deque[bytes]) -> str:
     """ffmpeg's last line reads `[part @ address] input: cause`. Only the cause is safe to show."""
-    line = b"".join(complaints).decode(errors="replace").strip()
+    text = b"".join(complaints).decode(errors="replace").strip()
+    if re.search(r"^\[tls .*certificate", text, re.IGNORECASE | re.MULTILINE):
+        return "the server's certificate is not trusted"  # its last line says only "I/O error"
+    line = text.rpartition("\n")[2]
     cause = re.sub(r"^(\[.*?\] )+|\w+://.*", "", line.rpartition(": ")[2])
     return cause.strip() or "it stopped"

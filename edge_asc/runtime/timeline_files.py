@@ -53,7 +53,8 @@ def as_svg(timeline: Timeline) -> str:
     title = _shortened(timeline.answer.file.name, 56)
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {bottom + 40}" '
-        f'width="{_WIDTH}" font-family="system-ui, sans-serif" font-size="13" fill="#202124">',
+        f'width="{_WIDTH}" height="{bottom + 40}" '
+        'font-family="system-ui, sans-serif" font-size="13" fill="#202124">',
         f"<title>{_inert(title)}</title>",
         '<rect width="100%" height="100%" fill="white"/>',
         _text(16, 32, title, 'font-size="17" font-weight="600"'),

@@ -79,6 +79,8 @@ def read_header(read: Read) -> Header:
             size = None  # (a zero with more chunks after it is a true zero)
     except (KeyError, struct.error, ZeroDivisionError) as error:
         raise EdgeAscError("damaged: its WAV header does not describe the audio") from error
+    if not rate:
+        raise EdgeAscError("damaged: its WAV header gives no sample rate")
     return Header(rate, channels, width, _TYPES.get((encoding, width)), size)
 
 
@@ -113,11 +115,10 @@ def runs_past(file: BinaryIO, size: int) -> bool:
     """
     here = file.tell()
     beyond = file.seek(0, os.SEEK_END) - (here + size)
-    if beyond > 2**16:
-        file.seek(here + size + size % 2)
-    following = file.read(3)  # a chunk's name, or an ID3 tag
+    file.seek(here + size + size % 2 if beyond > 0 else here)
+    named = file.read(3).isalnum()  # a chunk, or an ID3 tag
     file.seek(here)
-    return bool(following) and (beyond > 2**31 or not following.isalnum())
+    return beyond > (2**31 if named else 2**16)
 
 
 def truncated(found: int, promised: int, rate: int) -> EdgeAscError:
