@@ -17,6 +17,8 @@ import time
 from pathlib import Path
 from typing import Self
 
+import soundfile
+
 
 def available() -> bool:
     return all(shutil.which(program) for program in ("pulseaudio", "pactl", "paplay"))
@@ -97,7 +99,9 @@ class VirtualMic:
 
     def play(self, clip: Path | str) -> subprocess.Popen[bytes]:
         """Start playing a file into the microphone. Between files it gives digital silence."""
-        command = ["paplay", "--device=room", str(clip)]
+        copy = self._folder / f"clip{len(self._players)}.wav"  # paplay garbles a 24-bit FLAC
+        soundfile.write(copy, *soundfile.read(clip, dtype="float32"), "PCM_16")
+        command = ["paplay", "--device=room", str(copy)]
         self._players.append(subprocess.Popen(command, env=self.env, stderr=subprocess.DEVNULL))
         return self._players[-1]
 

@@ -39,7 +39,7 @@ Source = Generator[Block | Outage, None, None]
 class Feed:
     """Audio handed from a thread that may block for ever to one that must not.
 
-    When the buffer is full, the oldest audio is dropped. With `lossless`, `put` waits instead:
+    Past `BUFFER_SECONDS`, the oldest audio is dropped. With `lossless`, `put` waits instead, as
     a pipe or socket holds the rest. The first audio may take `patience` seconds to come.
     """
 
@@ -59,7 +59,7 @@ class Feed:
         """Add audio, which is kept, not copied. The clock tells how long a gap before it was."""
         block = Block(audio, rate)
         with self._changed:
-            while self._lossless and self._held >= BUFFER_SECONDS and not self.closed.is_set():
+            while self._lossless and len(self._blocks) > 1 and not self.closed.is_set():
                 self._changed.wait()
             now = time.monotonic()
             if after_gap or self._broken:

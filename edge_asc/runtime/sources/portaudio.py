@@ -1,10 +1,13 @@
 """PortAudio's input devices, and finding one by name."""
 
 import atexit
+import ctypes
 import os
 import re
 import sys
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
@@ -49,8 +52,18 @@ def rescan() -> None:
     """PortAudio lists devices only as it starts. No stream may be open."""
     sounddevice = library()
     if sounddevice._initialized:
+        _keep_alsa_plugins()
         sounddevice._terminate()
     sounddevice._initialize()
+
+
+@cache
+def _keep_alsa_plugins() -> None:
+    """ALSA would unload them for each rescan, and their libraries leak 12 KiB at every load."""
+    with suppress(OSError):
+        mapped = Path("/proc/self/maps").read_text(errors="replace")
+        for plugin in set(re.findall(r"/\S+/libasound_module_\w+\.so$", mapped, re.MULTILINE)):
+            ctypes.CDLL(plugin)
 
 
 def input_devices() -> list[Device]:

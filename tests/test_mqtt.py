@@ -1,0 +1,182 @@
+"""MQTT, against a real mosquitto on loopback."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from listening import HEARD, Listening, noise, until
+from paho.mqtt.client import Client
+from paho.mqtt.enums import CallbackAPIVersion
+
+import edge_asc
+from edge_asc.runtime.listener import Listener
+from edge_asc.runtime.outputs import mqtt
+from edge_asc.runtime.outputs.broker import find_broker
+from edge_asc.runtime.outputs.home_assistant import discovery
+from edge_asc.runtime.settings import Settings
+from edge_asc.runtime.sources.feed import Block, Outage
+from firmware_sim.broker import Broker
+
+RATE = 16_000
+RAW = ("--input", "-", "--rate", RATE, "--name", "hall")
+STATE, AVAILABILITY = "edge-asc/hall/state", "edge-asc/hall/availability"
+
+# From https://www.home-assistant.io/integrations/sensor.mqtt/
+SENSOR_KEYS = {
+    "availability_topic", "device", "device_class", "entity_category", "icon", "name", "options",
+    "origin", "state_class", "state_topic", "unique_id", "unit_of_measurement", "value_template",
+}  # fmt: skip
+
+
+@pytest.fixture
+def broker(tmp_path):
+    if not Broker.available():
+        pytest.skip("needs mosquitto and openssl")
+    with Broker(tmp_path) as broker:
+        yield broker
+
+
+def retained(broker):
+    """What a client that subscribes now is told. Its own message marks the end of that."""
+    found = {}
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_message = lambda _, __, message: found.update(
+        {message.topic: message.payload.decode()}
+        if message.retain or message.topic == "end"
+        else {}
+    )
+    client.connect("127.0.0.1", broker.port)
+    client.subscribe("#")
+    client.publish("end", "")
+    until(lambda: client.loop(0.1) == 0 and "end" in found)
+    client.disconnect()
+    del found["end"]
+    return found
+
+
+def state(broker):
+    return json.loads(retained(broker).get(STATE, "{}")).get("state")
+
+
+def test_a_restart_or_freeze_delays_no_hop_and_the_retained_state_is_right(broker):
+    with Listening(*RAW, "--mqtt", broker.url, "--dwell", 1, stdin=subprocess.PIPE) as listening:
+
+        def hear(audio, states):
+            return listening.seconds_to(states, lambda: listening.send(audio))
+
+        hear(noise(3), HEARD)
+        until(lambda: state(broker) in (*HEARD, "no_input"))
+        broker.process.send_signal(signal.SIGSTOP)
+        assert hear(noise(3), HEARD) < 0.5
+        broker.kill()
+        assert hear(np.zeros(5 * RATE, "<i2"), ["silent"]) < 0.5
+        broker.start()
+        until(lambda: listening.send(np.zeros(160, "<i2")) or AVAILABILITY in retained(broker))
+        found = retained(broker)
+        assert (json.loads(found[STATE])["state"], found[AVAILABILITY]) == ("silent", "online")
+        assert "homeassistant/sensor/edge-asc-hall/scene/config" in found
+        assert "was lost" in listening.stop()
+    until(lambda: retained(broker)[AVAILABILITY] == "offline")
+
+
+def test_a_killed_listener_is_marked_offline_by_its_last_will(broker):
+    with Listening(*RAW, "--mqtt", broker.url, stdin=subprocess.PIPE):
+        until(lambda: retained(broker).get(AVAILABILITY) == "online")
+    until(lambda: retained(broker)[AVAILABILITY] == "offline")
+
+
+def test_tls_and_a_password_which_is_never_shown(run, broker, tmp_path):
+    (tmp_path / "password").write_text(f"{broker.password}\r\n")
+    trusted, piped = ("--mqtt-ca", broker.certificate), noise(2).tobytes()
+
+    def listen(*arguments, password=""):
+        environment = os.environ | {"EDGE_ASC_MQTT_PASSWORD": password}
+        done = run(
+            "listen", *RAW, "--mqtt", broker.tls_url, *arguments, input=piped, env=environment
+        )
+        assert done.returncode == 0
+        assert broker.password not in done.stdout + done.stderr
+        return done.stderr
+
+    assert "certificate" in listen(password=broker.password)
+    assert "Not authorized" in listen(*trusted, password=f"not {broker.password}")
+    assert not retained(broker)
+    assert "is connected" in listen(*trusted, "--mqtt-password-file", tmp_path / "password")
+    until(lambda: state(broker) in HEARD)
+
+
+def test_only_the_newest_changes_wait_for_an_absent_broker(broker, monkeypatch):
+    monkeypatch.setattr(mqtt, "QUEUED_CHANGES", 5)
+    model, starts = edge_asc.load(), []
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_message = lambda _, __, message: starts.append(json.loads(message.payload)["start"])
+    client.on_subscribe = lambda *_: starts.append("subscribed")
+    client.connect("127.0.0.1", broker.port)
+    client.subscribe("edge-asc/hall/change", qos=1)
+    until(lambda: client.loop(0.1) == 0 and starts)
+    broker.process.send_signal(signal.SIGSTOP)
+
+    listener, items = Listener(model), [Block(np.zeros((2 * RATE, 1)), RATE), Outage("gone", 1)]
+    hops = [hop for item in items * 20 for hop in listener.take(item)]
+    with mqtt.Mqtt(Settings(mqtt=broker.url, name="hall"), model.manifest, print) as output:
+        for hop in hops:
+            output.show(hop)
+        broker.process.send_signal(signal.SIGCONT)
+        until(lambda: client.loop(0.1) == 0 and len(starts) > 5)
+    assert starts[1:] == [hop.result.start for hop in hops[-5:]]
+
+
+def test_discovery_follows_home_assistants_rules(run, broker):
+    run("listen", *RAW, "--mqtt", broker.url, input=noise(2).tobytes())
+    found = until(lambda: (found := retained(broker)).get(AVAILABILITY) == "offline" and found)
+    message = json.loads(found.pop(STATE))
+    del found[AVAILABILITY]
+    sensors = [json.loads(payload) for payload in found.values()]
+    assert all(re.fullmatch(r"homeassistant/sensor(/[\w-]+){2}/config", topic) for topic in found)
+    assert len({sensor["unique_id"] for sensor in sensors}) == 5
+    for sensor in sensors:
+        assert sensor.keys() <= SENSOR_KEYS and sensor["device"]["identifiers"]
+        assert (sensor["state_topic"], sensor["availability_topic"]) == (STATE, AVAILABILITY)
+        value = message[re.search(r"value_json\.(\w+)", sensor["value_template"])[1]]
+        if "options" in sensor:
+            assert sensor["device_class"] == "enum" and value in sensor["options"]
+            assert not sensor.keys() & {"state_class", "unit_of_measurement"}
+        else:
+            assert isinstance(value, float)
+
+
+def test_labels_stay_data_and_a_model_without_groups_has_no_such_sensor():
+    manifest = replace(edge_asc.load().manifest, labels=["{{ x }}", "a/#"], groups={})
+    messages = discovery("homeassistant", "hall", "edge-asc/hall", manifest)
+    assert messages["homeassistant/sensor/edge-asc-hall/group/config"] == ""
+    scene = json.loads(messages["homeassistant/sensor/edge-asc-hall/scene/config"])
+    assert scene["options"][:2] == manifest.labels
+    assert scene["value_template"] == "{{ value_json.steady }}"
+
+
+def test_the_address_gives_user_password_and_topic():
+    found = find_broker(Settings(mqtt="mqtts://me:p%40ss@127.0.0.1/home/hall/"))
+    assert (found.port, found.tls, found.topic) == (8883, True, "home/hall")
+    assert (found.username, found.password) == ("me", "p@ss")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "me:hunter2@127.0.0.1",
+        "http://me:hunter2@127.0.0.1",
+        "mqtt://me:hunter2",
+        "mqtt://me:12/hunter2@127.0.0.1",
+        "mqtt://me:hunter2@127.0.0.1/a/+",
+        "mqtt://:hunter2@127.0.0.1",
+    ],
+)
+def test_a_bad_address_is_refused_without_repeating_it(url):
+    with pytest.raises(edge_asc.EdgeAscError) as caught:
+        find_broker(Settings(mqtt=url))
+    assert "hunter2" not in str(caught.value)
