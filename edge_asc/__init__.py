@@ -31,16 +31,16 @@ def load(model: str | os.PathLike[str] | None = None, *, runtime: str | None = N
     An `ass-lda` training folder opens too, and runs on NumPy.
     """
     from edge_asc.bundle.reading import DEFAULT_MODEL, Bundle
-    from edge_asc.runtime.engines import choose_runtime, open_engine
+    from edge_asc.runtime.engines import open_model
     from edge_asc.runtime.model import Model
 
     bundle = Bundle(DEFAULT_MODEL if model is None else model)
+    bundle.verify()
     if "svm.npz" in bundle:
         from edge_asc.training.lda_svm import open_reference
 
         return Model(bundle.manifest, open_reference(bundle), "numpy")
-    runtime = choose_runtime(bundle, runtime)
-    return Model(bundle.manifest, open_engine(bundle.read(f"model.{runtime}"), runtime), runtime)
+    return Model(bundle.manifest, *open_model(bundle, runtime))
 
 
 def features(

@@ -199,6 +199,8 @@ def _read_kind(kinds: dict[str, Any], table: dict[str, Any], where: str) -> Any:
 
 
 def _read(kind: type[Table], table: dict[str, Any], where: str) -> Table:
+    if not isinstance(table, dict):
+        raise TypeError(f"[{where}] must be a table")
     defaults = vars(kind())
     ranges = {each.name: each.metadata.get("range") for each in fields(kind)}  # type: ignore[arg-type]
     _check_keys(table, list(defaults), f"[{where}]")

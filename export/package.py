@@ -18,9 +18,7 @@ def device_package(wheel: Path, bundle: Path, out: Path) -> None:
         raise EdgeAscError(f"{bundle} is not a bundle folder")
     with staged(out) as package:
         shutil.copytree(bundle, package / "model")
-        model = Bundle(package / "model")
-        for name in model.manifest.files:
-            model.read(name)
+        Bundle(package / "model").verify()
         for file in (wheel, _HERE / "settings.toml", _HERE / "install.py"):
             shutil.copy(file, package)
         (package / install.UNIT.name).write_text(unit(Path("/", install.PROGRAM)))

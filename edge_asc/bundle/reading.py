@@ -39,6 +39,10 @@ class Bundle:
     def __contains__(self, name: str) -> bool:
         return name in self.manifest.files
 
+    def verify(self) -> None:
+        for name in self.manifest.files:
+            self.read(name)
+
     def read(self, name: str) -> bytes:
         if name not in self:
             raise EdgeAscError(f"{self.path} holds no {name}")

@@ -39,6 +39,24 @@ def choose_runtime(bundle: Bundle, runtime: str | None = None) -> str:
     return runtime or next((name for name in offered if _package(name)), offered[0])
 
 
+def open_model(bundle: Bundle, runtime: str | None = None) -> tuple[Engine, str]:
+    """The bundle's model and its runtime. One trial run shows that it fits the manifest."""
+    runtime = choose_runtime(bundle, runtime)
+    content, framing = bundle.read(f"model.{runtime}"), bundle.manifest.framing
+    try:
+        engine = open_engine(content, runtime)
+        outputs = len(engine(np.zeros(framing.frame_samples * framing.channels, np.float32)))
+    except (EdgeAscError, ImportError):
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower class
+        raise EdgeAscError(
+            f"{bundle.path} is damaged: {runtime} cannot run its model ({error})"
+        ) from error
+    if outputs != len(bundle.manifest.labels):
+        raise EdgeAscError(f"{bundle.path} is damaged: its labels do not match its model")
+    return engine, runtime
+
+
 def open_engine(content: bytes, runtime: str) -> Engine:
     """Load the bytes of an .onnx or .tflite file."""
     return _onnx(content) if runtime == "onnx" else _tflite(content)
@@ -60,7 +78,7 @@ def _tflite(content: bytes) -> Engine:
     package = _package("tflite")
     if package is None:
         raise EdgeAscError("the tflite runtime is not installed: pip install ai-edge-litert")
-    with _muted_stderr():
+    with muted_stderr():
         interpreter = import_module(f"{package}.interpreter").Interpreter(
             model_content=content, num_threads=1
         )
@@ -77,7 +95,7 @@ def _tflite(content: bytes) -> Engine:
 
 
 @contextmanager
-def _muted_stderr() -> Iterator[None]:
+def muted_stderr() -> Iterator[None]:
     """LiteRT announces its delegate from C++, and has no setting to stop that."""
     saved, null = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     try:

@@ -13,7 +13,7 @@ import numpy as np
 import soundfile
 
 from edge_asc.errors import EdgeAscError
-from edge_asc.runtime.engines import _muted_stderr as muted_stderr
+from edge_asc.runtime.engines import muted_stderr as muted_stderr
 from edge_asc.runtime.wav import BLOCK_BYTES, Audio, is_placeholder, truncated
 
 _UNKNOWN_LENGTH = 2**63 - 1
