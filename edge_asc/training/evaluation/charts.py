@@ -5,6 +5,7 @@ import html
 import numpy as np
 from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
+from threadpoolctl import threadpool_limits
 
 from edge_asc.text import printable
 from edge_asc.training.evaluation.metrics import Scored
@@ -108,7 +109,8 @@ def _embed(features: np.ndarray) -> np.ndarray:
         return np.full((len(features), 2), 0.5)
     reduced = PCA(min(30, *standard.shape), random_state=0).fit_transform(standard)
     perplexity = min(30, (len(reduced) - 1) / 3)
-    points = TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(reduced)
+    with threadpool_limits(1):  # at this size more threads only wait for each other
+        points = TSNE(perplexity=perplexity, max_iter=500, random_state=0).fit_transform(reduced)
     return (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-9)
 
 

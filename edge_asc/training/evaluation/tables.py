@@ -6,7 +6,7 @@ from edge_asc.text import printable
 
 Table = list[list[str]]  # the first row holds the headings, the first column the names
 
-_NAMES = {
+NAMES = {
     "clips": "clips",
     "accuracy": "accuracy",
     "macro_accuracy": "class-averaged accuracy",
@@ -62,7 +62,7 @@ def _overall(summary: dict[str, Any]) -> Table:
     columns.setdefault("float", summary["float"])
     rows = [
         [title, *(figure(name, column.get(name)) for column in columns.values())]
-        for name, title in _NAMES.items()
+        for name, title in NAMES.items()
         if summary[name] is not None
     ]
     return [["", *columns], *rows]
@@ -81,4 +81,4 @@ def _classes(summary: dict[str, Any]) -> Table:
 
 def _breakdown(title: str, parts: dict[str, dict[str, float]]) -> Table:
     rows = [[key, *(figure(name, part[name]) for name in _BRIEF)] for key, part in parts.items()]
-    return [[title, *(_NAMES[name] for name in _BRIEF)], *rows]
+    return [[title, *(NAMES[name] for name in _BRIEF)], *rows]
