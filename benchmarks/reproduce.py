@@ -18,6 +18,7 @@ from edge_asc.training.evaluation import cross_validate, summarise
 from edge_asc.training.evaluation.tables import NAMES, as_text
 
 _SAMPLED_CLIPS = 20
+_AS_PUBLISHED = {"log": False, "standardise": False, "shrinkage": False, "within_recording": 1.0}
 
 
 class Experiment(NamedTuple):
@@ -54,7 +55,7 @@ TUT_2016_EVALUATION = Experiment(_SONG, "ass-lda", {"accuracy": 0.895}, 1170 + 3
 def recipe_for(experiment: Experiment, as_published: bool) -> Recipe:
     recipe, changes = load_recipe(experiment.recipe), experiment.classifier
     if as_published and isinstance(recipe.classifier, LdaSvm):
-        changes = changes | dict.fromkeys(("log", "standardise", "shrinkage"), False)
+        changes = changes | _AS_PUBLISHED
     return replace(recipe, classifier=replace(recipe.classifier, **changes))
 
 

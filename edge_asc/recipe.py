@@ -81,6 +81,7 @@ class LdaSvm:
     log: bool = True
     standardise: bool = True
     shrinkage: bool = True
+    within_recording: float = setting(0.1, 0.001, 1)
     c: float = setting(2.0, 1e-6, 1e6)
     gamma: float = setting(4.0, 1e-6, 1e6)
 

@@ -5,8 +5,8 @@ scikit-learn fits it. It is stored as plain arrays and runs on NumPy, so nothing
 
 import io
 import zipfile
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,13 +26,15 @@ _POSITIVE = np.zeros(ass.DIMENSIONS, bool)  # the variances, means and powers
 _POSITIVE[: ass.PARTS["envelope_variance"].stop] = _POSITIVE[ass.PARTS["modulation_power"]] = True
 _RIDGE = 1e-9  # keeps the within-class scatter invertible when there are few frames
 _BATCH = 256
-_TRIAL_FRAMES = 250  # of each class, for the SVMs that only compare shrinkages
+
+# The SVMs that compare shrinkages learn from so many frames a class, and vote on so many clips.
+_TRIAL_FRAMES, _TRIAL_CLIPS = 250, 400
+_CLEAR_LEAD = 0.2  # a narrower win or loss counts for less, which steadies the comparison
 
 
 @dataclass(frozen=True)
 class Svm:
     logged: np.ndarray  # (1323,) bool: the statistics that are taken as logarithms
-    shrinkage: np.ndarray  # (): what was chosen, for the record
     projection: np.ndarray  # (1323, classes - 1): standardisation, LDA and scaling in one
     offset: np.ndarray  # (classes - 1,)
     gamma: np.ndarray  # ()
@@ -85,15 +87,9 @@ def fit_reference(
     parts: list[list[Clip]], features: Features, labels: list[str], settings: LdaSvm
 ) -> Svm:
     """Fit to every channel of every frame of the clips in `parts`."""
-    rows, owners = [], []
-    for index, part in enumerate(parts):
-        for clip in part:
-            each = features.clips[clip].values.reshape(-1, ass.DIMENSIONS)
-            # A live channel's band variances add up to about 1. A dead one is no example.
-            live = each[:, ass.PARTS["band_variance"]].sum(axis=1) > 1e-6
-            rows.append(each if live.all() else each[live])
-            owners += [(labels.index(clip.label), index)] * len(rows[-1])
-    targets, places = np.transpose(owners)
+    clips = [clip for part in parts for clip in part]
+    rows = [_live(features.clips[clip].values.reshape(-1, ass.DIMENSIONS)) for clip in clips]
+    owners = np.arange(len(clips)).repeat([len(each) for each in rows])
 
     logged = _POSITIVE & settings.log
     values = logarithms(np.concatenate(rows), logged)
@@ -103,22 +99,24 @@ def fit_reference(
         spread = np.sqrt(np.einsum("ij,ij->j", values, values) / len(values)) + 1e-12
         values /= spread
 
-    shrinkage = _choose_shrinkage(values, targets, places, settings) if settings.shrinkage else 0.0
-    directions = _Scatter(values, targets, np.ones(len(values), bool)).directions(shrinkage)
-    scaler, machine = _fit_svm(values @ directions, targets, settings)
-    projection = directions / spread[:, None] * scaler.scale_
-    sign = -1 if len(labels) == 2 else 1  # scikit-learn turns a two-class SVM around
-    return Svm(
-        logged=logged,
-        shrinkage=np.array(shrinkage),
-        projection=projection,
-        offset=scaler.min_ - mean @ projection,
-        gamma=np.array(settings.gamma),
-        vectors=machine.support_vectors_,
-        counts=machine.n_support_,
-        duals=sign * machine.dual_coef_.T,
-        intercepts=sign * machine.intercept_,
+    frames = _Frames(
+        values,
+        targets=np.array([labels.index(clip.label) for clip in clips])[owners],
+        clips=owners,
+        recordings=np.unique([clip.recording for clip in clips], return_inverse=True)[1][owners],
+        parts=np.arange(len(parts)).repeat([len(part) for part in parts])[owners],
     )
+    shrinkage = _choose_shrinkage(frames, settings) if settings.shrinkage else 0.0
+    directions = _Scatter(frames, np.ones(len(values), bool), settings).directions(shrinkage)
+    svm = _fit_svm(values, frames.targets, directions, settings)
+    projection = svm.projection / spread[:, None]
+    return replace(svm, logged=logged, projection=projection, offset=svm.offset - mean @ projection)
+
+
+def _live(rows: np.ndarray) -> np.ndarray:
+    """A channel's band variances add up to about 1, unless it is dead and so no example."""
+    live = rows[:, ass.PARTS["band_variance"]].sum(axis=1) > 1e-6
+    return rows if live.all() else rows[live]
 
 
 def logarithms(statistics: np.ndarray, logged: np.ndarray = _POSITIVE) -> np.ndarray:
@@ -126,17 +124,34 @@ def logarithms(statistics: np.ndarray, logged: np.ndarray = _POSITIVE) -> np.nda
     return np.log(statistics, out=statistics.copy(), where=logged)
 
 
-class _Scatter:
-    """The paper's equations 1 to 3, over the `used` rows."""
+class _Frames(NamedTuple):
+    values: np.ndarray  # (frames, 1323)
+    targets: np.ndarray  # this and the rest: (frames,) numbers
+    clips: np.ndarray
+    recordings: np.ndarray
+    parts: np.ndarray
 
-    def __init__(self, values: np.ndarray, targets: np.ndarray, used: np.ndarray) -> None:
+
+class _Scatter:
+    """The paper's equations 1 to 3, over the `used` frames.
+
+    A vote averages out what changes from frame to frame, but not what sets one recording apart
+    from the rest of its class. So the first kind of scatter may be given less weight.
+    """
+
+    def __init__(self, frames: _Frames, used: np.ndarray, settings: LdaSvm) -> None:
+        values, targets, recordings = frames.values, frames.targets, frames.recordings
         classes, counts = np.unique(targets[used], return_counts=True)
         within = np.zeros((ass.DIMENSIONS, ass.DIMENSIONS))
         means = np.empty((len(classes), ass.DIMENSIONS))
         for target, mean in zip(classes, means, strict=True):
-            own = values[used & (targets == target)].astype(np.float64)
+            rows = used & (targets == target)
+            own, sources = values[rows].astype(np.float64), recordings[rows]
             mean[:] = own.mean(axis=0)
             own -= mean
+            for same in (sources == each for each in np.unique(sources)):
+                centre = own[same].mean(axis=0)
+                own[same] = centre + (own[same] - centre) * settings.within_recording**0.5
             within += own.T @ own
         self._variances, self._axes = np.linalg.eigh(within / counts.sum())
         means -= np.average(means, axis=0, weights=counts)
@@ -150,42 +165,60 @@ class _Scatter:
         return (self._axes @ (best[:-1] * whitening).T).astype(np.float32)
 
 
-def _choose_shrinkage(
-    values: np.ndarray, targets: np.ndarray, places: np.ndarray, settings: LdaSvm
-) -> float:
-    """The one that gets the most frames right when each part is held out in turn.
+def _choose_shrinkage(frames: _Frames, settings: LdaSvm) -> float:
+    """The one with which the true class best wins the clips' votes, each part held out in turn.
 
     A formula such as Ledoit and Wolf's takes frames for independent. Those of one recording are
     far from that, so on a small set it shrinks much too little, and LDA learns the recordings.
     """
-    right = np.zeros(len(SHRINKAGES))
-    for place in np.unique(places):
-        kept = places != place
-        if len(np.unique(targets[kept])) < 2:
+    merits = np.zeros(len(SHRINKAGES))
+    for part in np.unique(frames.parts):
+        kept = frames.parts != part
+        classes = np.unique(frames.targets[kept])
+        if len(classes) < 2:
             continue
-        scatter = _Scatter(values, targets, kept)
-        taught, tested = (_sample(side, targets) for side in (kept, ~kept))
+        scatter = _Scatter(frames, kept, settings)
+        by_class = (np.flatnonzero(kept & (frames.targets == each)) for each in classes)
+        taught = np.concatenate([_thinned(rows, _TRIAL_FRAMES) for rows in by_class])
+        tested = np.isin(frames.clips, _thinned(np.unique(frames.clips[~kept]), _TRIAL_CLIPS))
+        _, starts = np.unique(frames.clips[tested], return_index=True)
+        true = frames.targets[tested][starts, None] == classes
+        examples, held_out = frames.values[taught], frames.values[tested]
         for index, shrinkage in enumerate(SHRINKAGES):
-            directions = scatter.directions(shrinkage)
-            scaler, machine = _fit_svm(values[taught] @ directions, targets[taught], settings)
-            guesses = machine.predict(scaler.transform(values[tested] @ directions))
-            right[index] += np.sum(guesses == targets[tested])
-    return SHRINKAGES[right.argmax()]
+            svm = _fit_svm(
+                examples, frames.targets[taught], scatter.directions(shrinkage), settings
+            )
+            votes = np.add.reduceat(svm.votes(held_out), starts)
+            leads = ((votes * true).max(axis=1) - (votes * ~true).max(axis=1)) / votes.sum(axis=1)
+            merits[index] += np.clip(leads, -_CLEAR_LEAD, _CLEAR_LEAD).sum()
+    return SHRINKAGES[merits.argmax()]
 
 
-def _sample(side: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Evenly spaced rows of `side`, a bounded number from each class."""
-    classes = (np.flatnonzero(side & (targets == each)) for each in np.unique(targets[side]))
-    return np.concatenate([rows[:: -(-len(rows) // _TRIAL_FRAMES)] for rows in classes])
+def _thinned(items: np.ndarray, most: int) -> np.ndarray:
+    return items[:: -(-len(items) // most)]
 
 
-def _fit_svm(points: np.ndarray, targets: np.ndarray, settings: LdaSvm) -> tuple[Any, Any]:
+def _fit_svm(
+    values: np.ndarray, targets: np.ndarray, directions: np.ndarray, settings: LdaSvm
+) -> Svm:
+    """For `values` as they are, with no logarithms to take."""
     from sklearn.preprocessing import MinMaxScaler
     from sklearn.svm import SVC
 
     scaler = MinMaxScaler((-1, 1))
-    scaled = scaler.fit_transform(points.astype(np.float64))
-    return scaler, SVC(C=settings.c, gamma=settings.gamma).fit(scaled, targets)
+    points = scaler.fit_transform((values @ directions).astype(np.float64))
+    machine = SVC(C=settings.c, gamma=settings.gamma).fit(points, targets)
+    sign = -1 if len(machine.classes_) == 2 else 1  # scikit-learn turns a two-class SVM around
+    return Svm(
+        logged=np.zeros(ass.DIMENSIONS, bool),
+        projection=directions * scaler.scale_,
+        offset=scaler.min_,
+        gamma=np.array(settings.gamma),
+        vectors=machine.support_vectors_,
+        counts=machine.n_support_,
+        duals=sign * machine.dual_coef_.T,
+        intercepts=sign * machine.intercept_,
+    )
 
 
 def open_reference(bundle: Bundle) -> Engine:
