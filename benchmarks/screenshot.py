@@ -18,6 +18,8 @@ from firmware_sim.terminal import on_terminal
 from firmware_sim.virtual_mic import VirtualMic
 
 COLUMNS, CELL_WIDTH, CELL_HEIGHT, MARGIN = 80, 8.4, 18, 14
+STROKES = {"━": 4, "─": 1}
+CLIP_SECONDS = 20
 INK = "#d7dce3"
 COLOURS = {"31": "#f47067", "32": "#57c785", "33": "#e3b341", "36": "#56c2e6", "90": "#7b8594"}
 
@@ -38,12 +40,11 @@ def to_svg(lines: list[str]) -> str:
         y, column = MARGIN + (row + 0.75) * CELL_HEIGHT, 0
         for codes, styled, plain in re.findall(r"\x1b\[([\d;]+)m(.*?)\x1b\[0m|([^\x1b]+)", line):
             text, colour = styled or plain, COLOURS.get(codes[-2:], INK)
-            for run in re.finditer(r"━+|\S+(?: \S+)*", text):
+            for run in re.finditer(r"━+|─+|\S+(?: \S+)*", text):
                 x, width = MARGIN + (column + run.start()) * CELL_WIDTH, len(run[0]) * CELL_WIDTH
-                if run[0].startswith("━"):
-                    shapes.append(
-                        f'<path d="M{x:.0f} {y - 7:.0f}h{width:.0f}v4H{x:.0f}" fill="{colour}"/>'
-                    )
+                if thick := STROKES.get(run[0][0]):
+                    line_path = f'd="M{x:.0f} {y - 5:.0f}h{width:.0f}" stroke-width="{thick}"'
+                    shapes.append(f'<path {line_path} stroke="{colour}"/>')
                 else:
                     bold = ' font-weight="bold"' if "1" in codes.split(";") else ""
                     place = f'x="{x:.0f}" y="{y:.0f}" textLength="{width:.0f}"'
@@ -66,10 +67,13 @@ def to_svg(lines: list[str]) -> str:
 @click.argument("clips", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False))
 @click.option("--out", type=click.Path(path_type=Path), default="docs/listen.svg")
 def main(clips: tuple[str, ...], out: Path) -> None:
-    """Play CLIPS, all of one format, and draw the display a second before the last ends."""
+    """Play the start of each of CLIPS, all of one format, and draw the display near the end."""
     with tempfile.TemporaryDirectory() as name, VirtualMic(folder := Path(name)) as mic:
         sounds = [soundfile.read(clip) for clip in clips]
-        audio, rate = np.concatenate([sound for sound, _ in sounds]), sounds[0][1]
+        audio, rate = (
+            np.concatenate([sound[: CLIP_SECONDS * rate] for sound, rate in sounds]),
+            sounds[0][1],
+        )
         soundfile.write(folder / "joined.wav", audio, rate)
         mic.play(folder / "joined.wav")
         with on_terminal([*LISTEN, "--device", mic.name], mic.env, COLUMNS) as (_, drawn):

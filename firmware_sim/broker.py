@@ -7,12 +7,13 @@ import socket
 import subprocess
 import time
 from pathlib import Path
-from typing import Self
+
+from firmware_sim.server import Server
 
 _MOSQUITTO = shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 
 
-class Broker:
+class Broker(Server):
     """`url` is open to all. `tls_url` needs `password`, and trust in `certificate`."""
 
     def __init__(self, folder: Path) -> None:
@@ -45,13 +46,6 @@ class Broker:
     @staticmethod
     def available() -> bool:
         return bool(_MOSQUITTO and shutil.which("openssl"))
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
 
     def start(self) -> None:
         """It keeps nothing from an earlier run."""

@@ -15,17 +15,18 @@ import signal
 import subprocess
 import time
 from pathlib import Path
-from typing import Self
 
 import soundfile
+
+from firmware_sim.server import Server
 
 
 def available() -> bool:
     return all(shutil.which(program) for program in ("pulseaudio", "pactl", "paplay"))
 
 
-class VirtualMic:
-    """`folder` holds its socket, so keep the path short. Entering starts it; leaving ends it."""
+class VirtualMic(Server):
+    """`folder` holds its socket, so keep the path short."""
 
     name = "vmic"
 
@@ -43,13 +44,6 @@ class VirtualMic:
             "DBUS_SESSION_BUS_ADDRESS": f"unix:path={folder}/none",
             "JACK_NO_START_SERVER": "1",
         }
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
 
     def start(self) -> None:
         """Start the sound server, with the microphone plugged in."""

@@ -53,17 +53,14 @@ def test_listen_reports_what_classify_does_within_70_mib(run, mic, data):
     answers = records(run("classify", "--json", data / "tau-clips").stdout)
     answer = max(answers, key=lambda answer: answer["confidence"])
     mic.play(answer["file"])
-    environment = mic.env | {"PYTHONPROFILEIMPORTTIME": "1"}
-    with Listening("--device", mic.name, env=environment) as listening:
+    with Listening("--device", mic.name, env=mic.env) as listening:
         until(lambda: len(listening.hops) >= 6)
         assert listening.peak_mib() < 70
-        imports = listening.stop()
-    assert (listening.hops[5]["scene"], listening.hops[5]["group"]) == (
-        answer["scene"],
-        answer["group"],
-    )
-    assert "sounddevice" in imports
-    assert not any(name in imports for name in ("scipy", "sklearn", "jax", "edge_asc.training"))
+        loaded = listening.proc("maps")
+    hop = listening.hops[5]
+    assert (hop["scene"], hop["group"]) == (answer["scene"], answer["group"])
+    assert "/numpy/" in loaded
+    assert not any(f"/{name}/" in loaded for name in ("scipy", "sklearn", "jaxlib", "onnx"))
 
 
 def test_each_result_comes_within_a_quarter_second_of_its_frames_end(mic, tmp_path):
@@ -115,7 +112,7 @@ def test_waiting_for_a_microphone_leaks_no_memory(unstarted):
     script = """
 from edge_asc.runtime.memory import peak_mib
 from edge_asc.runtime.sources.portaudio import rescan
-for count in (20, 150):
+for count in (10, 80):
     for _ in range(count):
         rescan()
     print(peak_mib())

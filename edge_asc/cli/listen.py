@@ -1,7 +1,9 @@
 """`edge-asc listen`."""
 
 import signal
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +20,7 @@ def _flag(name: str, text: str) -> Any:
 device = click.option(
     "--device",
     metavar="NAME",
-    help="A microphone, from `edge-asc devices`. A part of its name does.",
+    help="A microphone's name or a part of it; see `devices`.",
 )
 source = click.option(
     "--input", metavar="FILE|-|URL", help="A file, standard input, or an RTSP or HTTP stream."
@@ -31,10 +33,10 @@ config = click.option(
     help="Read the settings of `listen` from a TOML file.",
 )
 rate = click.option(
-    "--rate", metavar="HZ", help="Of raw s16le on standard input, or to open a microphone at."
+    "--rate", metavar="HZ", help="The sample rate of raw s16le input, or of the microphone."
 )
 channels = click.option(
-    "--channels", metavar="N", help="Goes with --rate. Raw audio has 1 unless told."
+    "--channels", metavar="N", help="Its channel count. For raw input, 1 by default."
 )
 
 
@@ -70,17 +72,30 @@ def command(config: Path | None, as_json: bool, **flags: Any) -> None:
     It hears the default microphone unless told otherwise. Any option can also be set in the
     --config file (memory_budget = "80MiB") or the environment (EDGE_ASC_MEMORY_BUDGET=80MiB).
     """
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _interrupt)
-    with suppress(KeyboardInterrupt, BrokenPipeError):
+    with _ended_by_signals():
         from edge_asc.runtime.session import listen
         from edge_asc.runtime.settings import load_settings
 
         listen(load_settings(config, flags | {"json": as_json or None}))
 
 
-def _interrupt(*_: object) -> None:
-    """Unwind once. Tidying up is brief, and a second signal must not break into it."""
+@contextmanager
+def _ended_by_signals() -> Iterator[None]:
+    """SIGINT, SIGTERM and a closed output all unwind the listener, and count as success."""
+    received: list[float] = []
+
+    def interrupt(*_: object) -> None:
+        # A signal that follows close on another must not break into the tidying up.
+        if not received or time.monotonic() - received[-1] > 2:
+            received.append(time.monotonic())
+            raise KeyboardInterrupt
+
     for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
+        signal.signal(number, interrupt)
+    try:
+        yield
+    except (KeyboardInterrupt, BrokenPipeError):
+        pass
+    except ImportError:  # what an interrupt becomes while an extension module loads
+        if not received:
+            raise

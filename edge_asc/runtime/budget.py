@@ -21,7 +21,7 @@ from edge_asc.runtime.settings import ENVIRONMENT_PREFIX, Settings
 from edge_asc.runtime.sources import synthetic
 
 # What PortAudio, ALSA and a sound server's plugin add to a listener that reads a pipe.
-MICROPHONE_MIB = 20
+MICROPHONE_MIB = 22
 
 _LIVE_SECONDS, _RECORDED_SECONDS = 4, 30
 

@@ -103,7 +103,7 @@ def _open_outputs(
         terminal = Lines(Writer(sys.stdout), model.manifest, say, **form)
     outputs = [stack.enter_context(terminal)]
     if settings.demo:
-        say("this signal is synthetic noise, so the scenes named for it mean nothing")
+        say("this is synthetic noise: the scenes named for it mean nothing")
     if settings.mqtt:
         from edge_asc.runtime.outputs.mqtt import Mqtt
 

@@ -14,7 +14,7 @@ CLIP_LEVEL = 0.99
 CLIP_HOLD_SECONDS = 2.0
 
 _UNICODE = (getattr(sys.stdout, "encoding", None) or "").lower().startswith("utf")
-_FULL, _EMPTY = "━━" if _UNICODE else "#."
+_FULL, _EMPTY = "━─" if _UNICODE else "#."
 
 
 def styled(text: str, style: str, colour: bool) -> str:
@@ -24,8 +24,7 @@ def styled(text: str, style: str, colour: bool) -> str:
 
 def bar(share: float, width: int, style: str, colour: bool) -> str:
     filled = round(min(max(share, 0), 1) * width)
-    rest = (_EMPTY if colour else ".") * (width - filled)
-    return styled(_FULL * filled, style, colour) + styled(rest, "90", colour)
+    return styled(_FULL * filled, style, colour) + styled(_EMPTY * (width - filled), "90", colour)
 
 
 class Meter:

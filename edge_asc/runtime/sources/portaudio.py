@@ -34,7 +34,10 @@ def library() -> ModuleType:
         ) from error
     except Exception as error:  # a PortAudioError, which a failed import leaves nameless
         raise EdgeAscError(f"no microphone can be used: {error}") from error
-    atexit.unregister(sounddevice._exit_handler)  # it would wait for a frozen sound server
+    # At exit, sounddevice would wait for a frozen sound server, then unload the library under
+    # the feet of a hung stream's thread. A second handle, which ctypes never closes, keeps it.
+    atexit.unregister(sounddevice._exit_handler)
+    ctypes.CDLL(sounddevice._libname)
     return sounddevice
 
 
