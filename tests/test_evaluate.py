@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
+import soxr
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
@@ -185,6 +186,9 @@ def test_ass_lda_goes_through_every_command_but_export(run, folder, tmp_path):
     model, clip = tmp_path / "model", tmp_path / "new.wav"
     run("train", folder, "--recipe", "ass-lda", "--out", model, check=True)
     write_clip(clip, 2, 99)
+    # The training audio had nothing above 8 kHz, so sound there must not throw the model.
+    audio = soxr.resample(soundfile.read(clip)[0], RATE, 48000)
+    soundfile.write(clip, audio + 0.01 * np.sin(np.arange(len(audio)) * 1.2), 48000)
     answer = scores(run("classify", clip, "--model", model, "--json"))
     assert answer["probabilities"] == {"<b>&": 0, "hiss": 0, "throb": 1}
     hops = run("listen", "--input", clip, "--model", model, "--json").stdout.splitlines()
@@ -207,6 +211,7 @@ def test_the_stored_svm_votes_as_scikit_learn_does(classes, additions):
     fitted = lda_svm.fit_reference([[*features.clips]], features, labels, settings)
     svm = lda_svm.Svm.from_bytes(fitted.to_bytes())
 
+    assert svm.min_input_rate == 20000
     taught = svm.project(np.concatenate([each.heard for each in features.clips.values()]))
     assert taught.min(axis=0) == pytest.approx([-1] * (classes - 1), abs=1e-3)
     assert taught.max(axis=0) == pytest.approx([1] * (classes - 1), abs=1e-3)

@@ -42,6 +42,16 @@ PARTS = {
     for (name, count), end in zip(_COUNTS.items(), np.cumsum([*_COUNTS.values()]), strict=True)
 }
 
+# The highest cochlear band that each statistic draws on.
+TOP_BANDS = np.concatenate(
+    [
+        np.tile(np.arange(BANDS), 4),
+        np.arange(BANDS).repeat(len(MODULATION_HZ)),
+        *(np.arange(k, BANDS) for k in ENVELOPE_OFFSETS),
+        *(np.arange(k, BANDS).repeat(len(OCTAVE_HZ)) for k in C1_OFFSETS),
+    ]
+)
+
 _OVERSAMPLING = 2  # compression widens an envelope's spectrum beyond the band's own width
 
 

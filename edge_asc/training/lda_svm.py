@@ -24,6 +24,8 @@ SHRINKAGES = (0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01)  # a tie goes to the more cau
 
 _POSITIVE = np.zeros(ass.DIMENSIONS, bool)  # the variances, means and powers
 _POSITIVE[: ass.PARTS["envelope_variance"].stop] = _POSITIVE[ass.PARTS["modulation_power"]] = True
+_WIDE = ass.TOP_BANDS >= 28  # the statistics that audio at 16 kHz cannot give
+_EMPTY_BAND = 1e-8
 _RIDGE = 1e-9  # keeps the within-class scatter invertible when there are few frames
 _BATCH = 256
 
@@ -47,6 +49,11 @@ class Svm:
     def parameters(self) -> int:
         fitted = self.projection, self.offset, self.vectors, self.duals, self.intercepts
         return sum(array.size for array in fitted)
+
+    @property
+    def min_input_rate(self) -> int:
+        """Audio must reach the top band, if the training audio did."""
+        return round(2 * ass.HIGH_HZ) if self.projection[_WIDE].any() else 0
 
     def project(self, statistics: np.ndarray) -> np.ndarray:
         """The paper's ASS-LDA feature; (frames, classes - 1)."""
@@ -93,6 +100,8 @@ def fit_reference(
 
     logged = _POSITIVE & settings.log
     values = logarithms(np.concatenate(rows), logged)
+    if np.median(np.concatenate([each[:, ass.BANDS - 1] for each in rows])) < _EMPTY_BAND:
+        values[:, _WIDE] = 0  # or fuller audio would later lie far outside all that was learnt
     mean, spread = values.mean(axis=0, dtype=np.float64), np.ones(ass.DIMENSIONS)
     values -= mean
     if settings.standardise or not settings.shrinkage:  # plain LDA is blind to it, but rounds less
@@ -109,7 +118,7 @@ def fit_reference(
     shrinkage = _choose_shrinkage(frames, settings) if settings.shrinkage else 0.0
     directions = _Scatter(frames, np.ones(len(values), bool), settings).directions(shrinkage)
     svm = _fit_svm(values, frames.targets, directions, settings)
-    projection = svm.projection / spread[:, None]
+    projection = svm.projection / spread[:, None] * np.any(values, axis=0).reshape(-1, 1)
     return replace(svm, logged=logged, projection=projection, offset=svm.offset - mean @ projection)
 
 

@@ -47,9 +47,16 @@ def train(
     if isinstance(recipe.classifier, LdaSvm):
         from edge_asc.training.lda_svm import fit_reference
 
-        parts = _parts(dataset, clips, seed)
-        files[SVM] = fit_reference(parts, features, dataset.labels, recipe.classifier).to_bytes()
-        return Trained(replace(manifest, smoothing=replace(manifest.smoothing, rule="vote")), files)
+        svm = fit_reference(
+            _parts(dataset, clips, seed), features, dataset.labels, recipe.classifier
+        )
+        rate = max(recipe.audio.min_input_rate, svm.min_input_rate)
+        manifest = replace(
+            manifest,
+            framing=replace(manifest.framing, min_input_rate=rate),
+            smoothing=replace(manifest.smoothing, rule="vote"),
+        )
+        return Trained(manifest, files | {SVM: svm.to_bytes()})
 
     network, epochs, held_out = fit(
         _parts(dataset, clips, seed), features, dataset.labels, recipe, seed, start
