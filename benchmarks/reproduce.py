@@ -95,7 +95,7 @@ def _with_evaluation_set(dataset: Dataset, path: Path) -> Dataset:
 
 
 @click.command()
-@click.argument("data", type=Path)
+@click.argument("data")
 @click.option("--as-published", is_flag=True, help="Switch off our additions to ass-lda.")
 @click.option(
     "--evaluation-set", type=Path, metavar="DIR", help="Test on TUT 2016's evaluation download."
@@ -103,10 +103,12 @@ def _with_evaluation_set(dataset: Dataset, path: Path) -> Dataset:
 @options.seed
 @options.jobs
 def main(
-    data: Path, as_published: bool, evaluation_set: Path | None, seed: int, jobs: int | None
+    data: str, as_published: bool, evaluation_set: Path | None, seed: int, jobs: int | None
 ) -> None:
     """Run the recipe of the paper that used DATA, and print its score beside the published one."""
-    dataset = load_dataset(data)
+    if not data:
+        raise EdgeAscError("say where the data set is: make reproduce DATA=FOLDER")
+    dataset = load_dataset(Path(data))
     if (experiment := EXPERIMENTS.get(dataset.name)) is None:
         raise EdgeAscError(
             f"neither paper gives a score for {dataset.name}; they used {', '.join(EXPERIMENTS)}. "

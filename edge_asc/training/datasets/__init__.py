@@ -8,6 +8,7 @@ import logging
 from pathlib import Path
 
 from edge_asc.errors import EdgeAscError
+from edge_asc.runtime.audiofile import SUFFIXES
 from edge_asc.text import printable
 from edge_asc.training.datasets.clips import Clip, Fold, Listing
 from edge_asc.training.datasets.dataset import Dataset, assemble
@@ -17,6 +18,8 @@ from edge_asc.training.datasets.splits import split_recordings
 
 __all__ = ["SUBSETS", "Clip", "Dataset", "Fold", "load_dataset", "split_recordings", "warn"]
 
+_NOT_TABLES = SUFFIXES | {".zip", ".gz", ".tar", ".xls", ".xlsx", ".ods"}
+
 
 def load_dataset(path: Path, *, subset: int | None = None) -> Dataset:
     """The data set in a folder or a label table. Its warnings go to standard error.
@@ -24,8 +27,8 @@ def load_dataset(path: Path, *, subset: int | None = None) -> Dataset:
     `subset` takes one of the DCASE 2024 lists, split5 to split100, as fold 1's training side.
     """
     path = Path(path)
-    if not path.exists():
-        raise EdgeAscError(f"no data set at {path}: give a folder or a label table")
+    if not path.exists() or (path.is_file() and path.suffix.lower() in _NOT_TABLES):
+        raise EdgeAscError(f"no data set at {path}: give an unpacked folder or a CSV label table")
     collecting = gc.isenabled()
     gc.disable()  # a long table makes a million objects and no cycles, and scanning them is slow
     try:

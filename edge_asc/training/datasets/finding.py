@@ -52,7 +52,10 @@ class Finder:
 
     def _list(self, folder: Path) -> dict[str, str]:
         if folder not in self._entries:
-            names = os.listdir(folder) if folder.is_dir() else []  # noqa: PTH208
+            try:
+                names = os.listdir(folder)  # noqa: PTH208  (names alone are quicker than paths)
+            except OSError:  # whatever opens the file will say what is wrong
+                names = []
             self._entries[folder] = {plain(name): name for name in names} | {n: n for n in names}
         return self._entries[folder]
 

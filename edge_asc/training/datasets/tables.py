@@ -77,8 +77,8 @@ def read_table(path: Path) -> list[Row]:
             raise row.error(
                 f"expected {width} columns, found more; quote any {shape.separator!r} in a value"
             )
-        if not row.file:
-            raise row.error("expected the name of an audio file, found an empty cell")
+        if not row.file or "\0" in row.file:
+            raise row.error(f"expected the name of an audio file, found {row.file!r}")
         rows.append(row)
     if not rows:
         raise EdgeAscError(f"{path} lists no clips; add a row for each, with its file and label")

@@ -66,7 +66,7 @@ def score_model(
         evaluation.trained_on += known
     causes = [f"{clip.path}: {cause}" for clip, cause in evaluation.unreadable.items()]
     if not evaluation.predictions:
-        raise EdgeAscError(f"no clip can be scored; {some(causes, 1)}")
+        raise EdgeAscError(f"none of the {len(clips):,} clips can be scored; {causes[0]}")
     for cause in causes:
         warn(f"left out {cause}")
     if evaluation.trained_on:
@@ -97,7 +97,8 @@ def _match_labels(
             f"{manifest.name} does not know {some(unknown)}; its labels are "
             f"{some(manifest.labels, 20)}. Rename the set's classes, or train on it with --recipe"
         )
-    evaluation.warn(f"{manifest.name} has no scene {some(unknown)}, so only groups are scored")
+    if not set(unknown) <= set(groups):
+        evaluation.warn(f"{manifest.name} has no scene {some(unknown)}, so only groups are scored")
     evaluation.labels, evaluation.groups = groups, {}
     merge = np.eye(len(groups))[[groups.index(manifest.groups[each]) for each in manifest.labels]]
     return {label: groups.index(dataset.groups[label]) for label in dataset.labels}, merge

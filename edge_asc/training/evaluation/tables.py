@@ -26,6 +26,7 @@ def figure(name: str, value: float | None) -> str:
         return ""
     if name == "clips":
         return f"{value:,.0f}"
+    value = round(value, 9)  # so that equal figures from different sums round the same way
     return f"{value:.3f}" if name.endswith(("loss", "error")) else f"{value:.1%}"
 
 
