@@ -1,4 +1,4 @@
-"""Writing that loses nothing: a result appears whole or not at all, and never over a user's work."""
+"""Writing that loses nothing: a result appears whole or not at all, never over a user's work."""
 
 import os
 import shutil

@@ -6,6 +6,7 @@ out of range, is an error.
 
 import os
 import tomllib
+from copy import copy
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ Table = TypeVar("Table")
 
 def setting(default: Any, low: float, high: float) -> Any:
     """A number, or a collection of numbers, from `low` to `high`."""
-    return field(default_factory=lambda: default, metadata={"range": (low, high)})
+    return field(default_factory=lambda: copy(default), metadata={"range": (low, high)})
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,8 @@ class Mlp:
     learning_rate: float = setting(0.003, 1e-6, 1)
     weight_decay: float = setting(0.0, 0, 10)
     label_smoothing: float = setting(0.0, 0, 0.9)
-    mixup: float = setting(0.0, 0, 10)
-    feature_noise: float = setting(0.0, 0, 10)
-    unfamiliar: float = setting(0.0, 0, 0.5)  # share of generated tones, noise and hum
+    bag: int = setting(1, 1, 64)  # frames of one clip that are judged together
+    gate: int = setting(0, 0, 256)  # units that learn to tell tones, noise and hum from scenes
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,13 @@ class LdaSvm:
 @dataclass(frozen=True)
 class Augmentation:
     copies: int = setting(0, 0, 64)  # of each frame, each through another made-up microphone
-    equalisation_db: float = setting(6.0, 0, 40)
-    high_pass: float = setting(0.5, 0, 1)  # this and the rest: how often it is applied
+    fine_structure: float = setting(0.0, 0, 10)  # how strongly to distrust it
+    equalisation_db: float = setting(4.0, 0, 40)
+    high_pass: float = setting(0.6, 0, 1)  # this and the rest: how often it is applied
     band_limit: float = setting(0.2, 0, 1)
-    noise_floor: float = setting(0.3, 0, 1)
-    compression: float = setting(0.2, 0, 1)
-    responses: float = setting(0.5, 0, 1)
+    noise_floor: float = setting(0.1, 0, 1)
+    compression: float = setting(0.1, 0, 1)
+    responses: float = setting(0.7, 0, 1)
 
 
 FRONTENDS = {"ems": Ems, "binaural": Binaural, "texture": Texture, "ass": Ass}
@@ -208,15 +209,14 @@ def _read(kind: type[Table], table: dict[str, Any], where: str) -> Table:
     values = {}
     for key, value in table.items():
         wanted = type(defaults[key])
-        value = float(value) if wanted is float and type(value) is int else value
-        if type(value) is not wanted:
+        if type(value) is not wanted and (wanted, type(value)) != (float, int):
             raise TypeError(f"[{where}] {key} must be of type {wanted.__name__}, not {value!r}")
         if limits := ranges[key]:
             numbers = value.values() if wanted is dict else value if wanted is list else [value]
-            exact = float if wanted is float else int
-            if not all(type(n) is exact and limits[0] <= n <= limits[1] for n in numbers):
+            allowed = (float, int) if wanted is float else (int,)
+            if not all(type(n) in allowed and limits[0] <= n <= limits[1] for n in numbers):
                 raise ValueError(f"[{where}] {key} must be from {limits[0]} to {limits[1]}")
-        values[key] = value
+        values[key] = wanted(value)
     return kind(**values)
 
 
@@ -236,6 +236,8 @@ def _rules(recipe: Recipe) -> list[tuple[bool, str]]:
             (round(audio.frame_seconds * 100, 6) % 1 == 0, "a frame must be a multiple of 0.01 s"),
             (frontend.high_hz <= 0.45 * audio.sample_rate, "high_hz is over 0.45 x sample_rate"),
         ]
+    if isinstance(frontend, Texture):
+        rules += [(frontend.bands >= 16, "the texture front end needs at least 16 bands")]
     if isinstance(frontend, Ems):
         most = min(frontend.bands, 30 // frontend.modulation_band_hz)
         rules += [(frontend.dct <= most, f"with these bands, dct can be {most} at most")]

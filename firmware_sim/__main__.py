@@ -32,7 +32,7 @@ _CACHE = cache_folder() / "sim"
     help="A folder of recordings. By default, the tests' real data, or else generated audio.",
 )
 @click.option(
-    "--arena-kib", type=click.IntRange(min=1), default=320, help="The most TFLite Micro may take."
+    "--arena-kib", type=click.IntRange(min=1), default=256, help="The most TFLite Micro may take."
 )
 @click.option(
     "--cache", type=click.Path(path_type=Path), default=_CACHE, help="Where downloads are kept."

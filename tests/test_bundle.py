@@ -12,8 +12,8 @@ import edge_asc
 from edge_asc import EdgeAscError
 from edge_asc.bundle.manifest import Manifest
 from edge_asc.bundle.reading import Bundle
-from edge_asc.bundle.vectors import replay
 from edge_asc.bundle.writing import write_bundle
+from edge_asc.runtime.checks.vectors import replay
 
 
 @pytest.fixture

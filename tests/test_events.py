@@ -3,7 +3,7 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edge_asc.runtime.events import SceneTracker
+from edge_asc.runtime.listening.events import SceneTracker
 from edge_asc.runtime.smoothing import Result
 
 # A letter a second. Capitals are sure, `b` leads `A` only narrowly, and `?` is a close call.

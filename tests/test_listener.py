@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from listening import noise, until
 
 import edge_asc
-from edge_asc.runtime.listener import Listener
+from edge_asc.runtime.listening.listener import Listener
 from edge_asc.runtime.outputs.display import Display
 from edge_asc.runtime.outputs.lines import Lines, steadied
 from edge_asc.runtime.outputs.watchdog import Watchdog

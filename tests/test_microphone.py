@@ -110,7 +110,7 @@ def test_it_survives_a_server_that_is_late_killed_and_frozen_and_an_unplugging(u
 
 def test_waiting_for_a_microphone_leaks_no_memory(unstarted):
     script = """
-from edge_asc.runtime.memory import peak_mib
+from edge_asc.runtime.listening.memory import peak_mib
 from edge_asc.runtime.sources.portaudio import rescan
 for count in (10, 80):
     for _ in range(count):

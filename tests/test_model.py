@@ -88,7 +88,16 @@ def test_a_reused_buffer_is_safe(model, audio):
         lambda x: np.c_[x, -x],
         lambda x: np.c_[0 * x + 0.9, x, x[::-1] / 10],
     ],
-    ids="quiet offset float64 int16 int64 big-endian opposite-phase dead-channel".split(),
+    ids=[
+        "quiet",
+        "offset",
+        "float64",
+        "int16",
+        "int64",
+        "big-endian",
+        "opposite-phase",
+        "dead-channel",
+    ],
 )
 def test_the_same_sound_gives_the_same_answer(model, audio, change):
     expected, result = model.classify(audio, RATE), model.classify(change(audio), RATE)

@@ -14,11 +14,11 @@ from paho.mqtt.client import Client
 from paho.mqtt.enums import CallbackAPIVersion
 
 import edge_asc
-from edge_asc.runtime.listener import Listener
+from edge_asc.runtime.listening.listener import Listener
+from edge_asc.runtime.listening.settings import Settings
 from edge_asc.runtime.outputs import mqtt
 from edge_asc.runtime.outputs.broker import find_broker
 from edge_asc.runtime.outputs.home_assistant import discovery
-from edge_asc.runtime.settings import Settings
 from edge_asc.runtime.sources.feed import Block, Outage
 from firmware_sim.broker import Broker
 

@@ -3,7 +3,7 @@ import pytest
 from edge_asc import EdgeAscError
 from edge_asc.frontend.extractor import build_frontend
 from edge_asc.recipe import Recipe, built_in_recipes, load_recipe
-from edge_asc.training.network import connections
+from edge_asc.training.mlp.network import connections
 
 
 def parameters(name, classes):
@@ -19,7 +19,8 @@ def test_the_papers_networks_have_the_described_size():
 
 @pytest.mark.parametrize("classes", [2, 10, 15, 50])
 def test_edge_fills_its_budget_for_any_number_of_classes(classes):
-    assert 13000 < parameters("edge", classes) <= 13500
+    gate = 145 * 8 + 9
+    assert 13000 < parameters("edge", classes) + gate <= 13500
 
 
 @pytest.mark.parametrize("name", built_in_recipes())
@@ -33,7 +34,7 @@ def test_a_file_changes_only_what_it_names(tmp_path):
     path.write_text('extends = "edge-1s"\r\n[classifier]\r\nepochs = 3\r\n', "utf-8-sig")
     recipe = load_recipe(path)
     assert (recipe.name, recipe.classifier.epochs) == ("mine", 3)
-    assert (recipe.framing.frame_samples, recipe.frontend) == (16000, load_recipe("edge").frontend)
+    assert (recipe.framing.frame_samples, recipe.frontend) == (12000, load_recipe("edge").frontend)
 
 
 @pytest.mark.parametrize(
@@ -43,7 +44,7 @@ def test_a_file_changes_only_what_it_names(tmp_path):
         ("[clasifier]", "no setting 'clasifier'"),
         ('[classifier]\nepochs = "3"', "epochs must be of type int"),
         ("[classifier]\nhidden = [0]", "hidden must be from 1"),
-        ("[classifier]\nmixup = nan", "mixup must be from"),
+        ("[classifier]\nweight_decay = nan", "weight_decay must be from"),
         ("[audio]\nhop_seconds = 2", "hop cannot be longer"),
         ("[audio]\nsample_rate = 44100", "multiple of 800"),
         ('[frontend]\nkind = "mfcc"', "needs a kind"),

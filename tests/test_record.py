@@ -4,7 +4,7 @@ import soundfile
 from listening import noise
 
 from edge_asc import EdgeAscError
-from edge_asc.runtime.recorder import Recorder
+from edge_asc.runtime.listening.recorder import Recorder
 from edge_asc.runtime.sources.feed import Block, Outage
 
 RATE = 16_000

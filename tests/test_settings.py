@@ -3,8 +3,8 @@ import math
 import pytest
 
 from edge_asc import EdgeAscError
-from edge_asc.runtime.memory import parse_size
-from edge_asc.runtime.settings import load_settings
+from edge_asc.runtime.listening.memory import parse_size
+from edge_asc.runtime.listening.settings import load_settings
 
 
 @pytest.fixture

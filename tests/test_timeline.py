@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edge_asc.bundle.manifest import Framing, Manifest
-from edge_asc.runtime.batch import classify_file
+from edge_asc.runtime.batch.answers import classify_file
+from edge_asc.runtime.batch.timeline import make_timeline
+from edge_asc.runtime.batch.timeline_files import as_csv, as_labels, as_svg
 from edge_asc.runtime.model import Model
-from edge_asc.runtime.timeline import make_timeline
-from edge_asc.runtime.timeline_files import as_csv, as_labels, as_svg
 
 RATE = 2000
 HERTZ = {"park": 100, "bus": 300, "=<b>&\t": 500}

@@ -42,22 +42,22 @@ class Framing:
 class Smoothing:
     """How the probabilities of n frames become one answer.
 
-    With the rule "sum", log-probabilities are summed, then divided by
-    `temperature * (1 + correlation * (n - 1))`: neighbouring frames are not independent evidence.
+    With the rule "sum", the mean log-probabilities are scaled by `n ** growth / temperature`.
+    A growth of 1 is the plain sum, but neighbouring frames are not independent evidence.
     With "vote", the probabilities are the shares of frames that each label won.
     """
 
     rule: str = "sum"
     seconds: float = 10.0
     temperature: float = 1.0
-    correlation: float = 0.0
+    growth: float = 1.0
 
     def __post_init__(self) -> None:
         if not (
             self.rule in ("sum", "vote")
             and 0 <= self.seconds <= 3600
             and self.temperature > 0
-            and 0 <= self.correlation <= 1
+            and 0 <= self.growth <= 1
         ):
             raise ValueError("the smoothing settings are out of range")
 

@@ -26,6 +26,8 @@ EXTRAS = {
     "paho": "mqtt",
     "scipy": "train",
     "sklearn": "train",
+    "tflite_micro": "dev",
+    "threadpoolctl": "train",
 }
 
 
@@ -51,6 +53,8 @@ def explain(error: Exception) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else str(error)
     if isinstance(error, ModuleNotFoundError):
         package = (error.name or "").partition(".")[0]
+        if package in ("ai_edge_litert", "flatbuffers"):
+            return "this needs ai-edge-litert, which is made for 64-bit Linux and Apple silicon"
         if extra := EXTRAS.get(package):
             return (
                 f"this needs {package}, from the [{extra}] extra: "

@@ -34,7 +34,7 @@ def command(model: str | None, runtime: str | None, live_hops: int, as_json: boo
     with whole hops back to back, with 10 ms blocks, and with 100 ms blocks at live pace.
     """
     import_module("edge_asc.runtime.model")  # so that NumPy's import is no part of the load time
-    from edge_asc.runtime.timing import survey, usable_runtimes
+    from edge_asc.runtime.checks.timing import survey, usable_runtimes
 
     for number, name in enumerate([runtime] if runtime else usable_runtimes(model)):
         began = time.perf_counter()

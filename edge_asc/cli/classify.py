@@ -15,7 +15,7 @@ from edge_asc.cli import options
 from edge_asc.text import printable
 
 if TYPE_CHECKING:
-    from edge_asc.runtime.batch import Answer
+    from edge_asc.runtime.batch.answers import Answer
     from edge_asc.runtime.model import Model
 
 _PATH = click.Path(path_type=Path, readable=False)  # an unreadable file must not stop the others
@@ -62,21 +62,21 @@ def command(
     Folders are searched, with their subfolders. A bad file is reported and the rest go on;
     the exit status is then 2.
     """
-    from edge_asc.runtime import batch
+    from edge_asc.runtime.batch.answers import classify_files, expand, shared_model
 
-    files = _listed(listing, paths) if listing else batch.expand(paths)
-    loaded = batch.shared_model(model, runtime)
+    files = _listed(listing, paths) if listing else expand(paths)
+    loaded = shared_model(model, runtime)
     answers: Iterable[Answer]
     if timelines:
         answers = _timeline(loaded, files, channel, timelines)
     else:
-        answers = batch.classify_files(files, model, runtime, channel=channel, jobs=jobs)
+        answers = classify_files(files, model, runtime, channel=channel, jobs=jobs)
 
     failed = False
     width = max(len(printable(label)) for label in loaded.labels)
     with ExitStack() as stack:
         if submission:
-            from edge_asc.runtime.submission import open_submission
+            from edge_asc.runtime.batch.submission import open_submission
 
             submit = stack.enter_context(open_submission(submission, files, loaded.labels))
         if len(files) > 1 and sys.stderr.isatty() and not sys.stdout.isatty():
@@ -92,18 +92,20 @@ def command(
 
 
 def _listed(listing: Path, paths: tuple[Path, ...]) -> list[Path]:
+    from edge_asc.training.datasets.finding import Finder
     from edge_asc.training.datasets.tables import read_table
 
     if len(paths) > 1 or not paths[0].is_dir():
         raise click.UsageError("--list goes with one folder: the one that its paths start from")
-    return [paths[0] / row.file.replace("\\", "/") for row in read_table(listing)]
+    finder = Finder(paths[0], paths[0] / "audio")
+    return [finder.find(row.file) for row in read_table(listing)]
 
 
 def _timeline(
     model: Model, files: list[Path], channel: int | None, targets: tuple[Path, ...]
 ) -> Iterable[Answer]:
-    from edge_asc.runtime.timeline import make_timeline
-    from edge_asc.runtime.timeline_files import check_target, write_timeline
+    from edge_asc.runtime.batch.timeline import make_timeline
+    from edge_asc.runtime.batch.timeline_files import check_target, write_timeline
 
     if len(files) > 1:
         raise click.UsageError(f"--timeline is for one recording, not {len(files)}")

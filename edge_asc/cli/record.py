@@ -18,8 +18,8 @@ from edge_asc.errors import EdgeAscError
 from edge_asc.text import printable
 
 if TYPE_CHECKING:
+    from edge_asc.runtime.listening.recorder import Recorder
     from edge_asc.runtime.outputs.meter import Meter
-    from edge_asc.runtime.recorder import Recorder
     from edge_asc.runtime.sources.feed import Block, Outage
 
 
@@ -48,9 +48,9 @@ def command(label: str, folder: Path, duration: float, device: str | None) -> No
 
     Ctrl-C keeps what has been heard. Running it again adds takes, and overwrites none.
     """
+    from edge_asc.runtime.listening.recorder import Recorder
     from edge_asc.runtime.outputs.meter import Meter
     from edge_asc.runtime.outputs.writer import Writer
-    from edge_asc.runtime.recorder import Recorder
     from edge_asc.runtime.sources.microphone import microphone
 
     recorder, meter, stopped = Recorder(folder, label, duration), Meter(), _stop_on_signals()

@@ -7,19 +7,19 @@ the complex gammatone's output, which is far cheaper. tests/oracle_ems.py has th
 import numpy as np
 
 from edge_asc.frontend import gammatone
-from edge_asc.frontend.gammatone import ENVELOPE_RATE, MAX_GROUP_RATE
+from edge_asc.frontend.gammatone import ENVELOPE_RATE
 from edge_asc.graph.description import COLUMNS, ROWS, Graph, Tensor
 from edge_asc.recipe import Ems
 
 FLOOR = 1e-14  # of a frame's power: far below real audio
 MODULATION_LIMIT_HZ = 30
-_OVERSAMPLING = 2
+_BLOCK_RATE = 600  # about what the top group wants, which saves it a reshape
 _SMOOTHING_ORDER = 3
 
 
 def centred(graph: Graph, samples: Tensor, rate: int) -> Tensor:
     """One channel as a matrix of short blocks, with its mean removed."""
-    blocks = graph.matrix(samples, rate // MAX_GROUP_RATE)
+    blocks = graph.matrix(samples, gammatone.stride(rate, _BLOCK_RATE))
     return graph.subtract(blocks, overall_mean(graph, blocks))
 
 
@@ -60,7 +60,7 @@ def spectrum(
     """The log LTAS, (bands, 1), and log modulation bands, (bands, n), of `signal` times `scale`."""
     centres = gammatone.erb_centres(settings.low_hz, settings.high_hz, settings.bands)
     envelopes, factors = [], []
-    for squares, group_rate in gammatone.filter_bank(graph, signal, rate, centres, _OVERSAMPLING):
+    for squares, group_rate in gammatone.filter_bank(graph, signal, rate, centres, _sampling):
         magnitude = graph.apply("sqrt", gammatone.add_parts(graph, squares))
         envelopes.append(gammatone.to_envelope_rate(graph, magnitude, group_rate, _SMOOTHING_ORDER))
         factors += [group_rate // ENVELOPE_RATE] * magnitude.columns
@@ -90,6 +90,11 @@ def features(
 def build(graph: Graph, rate: int, settings: Ems) -> dict[str, Tensor]:
     signal = centred(graph, graph.input, rate)
     return features(graph, signal, graph.apply("rsqrt", power(graph, signal)), rate, settings)
+
+
+def _sampling(bandwidth_hz: float) -> float:
+    """Slower than this, aliases of the envelope show in the modulation bands."""
+    return 1.4 * bandwidth_hz + 4 * MODULATION_LIMIT_HZ
 
 
 def _droop(hz: np.ndarray, factor: np.ndarray) -> np.ndarray:

@@ -7,18 +7,17 @@ decimated signal, which keeps their kernels short.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from edge_asc.graph.description import Graph, Tensor
 
-ENVELOPE_RATE = 100  # Hz; each group's rate is this times a power of two, and at most:
-MAX_GROUP_RATE = 800
+ENVELOPE_RATE = 100  # Hz; each group's rate is a multiple of this
 
 _GROUP = 8
-_TIME_CONSTANTS = 12  # of an impulse response that are kept; the rest is under -55 dB
+_TIME_CONSTANTS = 9.5  # of an impulse response that are kept: 98 % of its area
 _STOP_BAND_DB = 60
 
 
@@ -37,12 +36,22 @@ def bandwidth(centre_hz: np.ndarray) -> np.ndarray:
     return 1.019 * 24.7 * (1 + 0.00437 * centre_hz)
 
 
+def stride(rate: int, wanted_hz: float) -> int:
+    """The step that comes nearest to `wanted_hz` and gives a multiple of ENVELOPE_RATE.
+
+    It is a multiple of four, as XNNPACK is a third slower on other block sizes.
+    """
+    longest = rate // ENVELOPE_RATE
+    steps = [step for step in range(4, longest + 1, 4) if longest % step == 0]
+    return min(steps, key=lambda step: abs(math.log(rate / step / wanted_hz)))
+
+
 def filter_bank(
-    graph: Graph, signal: Tensor, rate: int, centres: np.ndarray, oversampling: float
+    graph: Graph, signal: Tensor, rate: int, centres: np.ndarray, sampling: Callable[[float], float]
 ) -> Iterator[Group]:
     """Filter `signal` from rest, and yield the groups from the lowest to the highest.
 
-    A group is sampled at about `oversampling` times the bandwidth of its widest band.
+    `sampling` gives the rate to aim for in a group, from the bandwidth of its widest band.
     """
     # A few bands left over at the bottom join the group above them.
     edges = range(len(centres) - _GROUP, _GROUP // 2 - 1, -_GROUP)
@@ -55,11 +64,9 @@ def filter_bank(
         plan.append((group, signal, rate))
     # Done in this order, the large signals are the last ones alive: the arena stays small.
     for group, signal, rate in reversed(plan):
-        octaves = round(math.log2(oversampling * bandwidth(group[-1]) / ENVELOPE_RATE))
-        group_rate = min(ENVELOPE_RATE * 2 ** max(octaves, 0), MAX_GROUP_RATE)
-        step = rate // group_rate
+        step = stride(rate, sampling(bandwidth(group)[-1]))
         parts = _correlate(graph, signal, _kernels(group, rate, step), step, ahead=0)
-        yield Group(graph.apply("square", parts), group_rate)
+        yield Group(graph.apply("square", parts), rate // step)
 
 
 def add_parts(graph: Graph, squares: Tensor) -> Tensor:

@@ -1,26 +1,110 @@
-"""The front end of `edge`: band levels and their slow movement."""
+"""The front end of `edge`: the gammatone/EMS/DCT core, arranged to survive other microphones.
+
+Each band's envelope is taken relative to that band's own mean. So a microphone's frequency
+response reaches only `level`, and no other feature. Modulation is kept up to 12 Hz: what is
+faster did not carry over from the rebuilt training corpus to real recordings.
+"""
 
 import numpy as np
 
 from edge_asc.frontend import ems, gammatone
+from edge_asc.frontend.gammatone import ENVELOPE_RATE
 from edge_asc.graph.description import COLUMNS, ROWS, Graph, Tensor
 from edge_asc.recipe import Texture
+
+LOWEST_LEVEL_HZ = 100  # small microphones differ too much below this
+MODULATION_EDGES_HZ = (1.5, 3.6, 7.1, 12)
+RIPPLE_EDGES = (1, 2, 3, 5, 8)  # DCT orders over half of the bands
+REGIONS = 8
+LAGS = (2, 4)  # in steps
+
+_STEP_RATE = 50  # steps a second, each the mean power over 40 ms
+_EDGE_ROWS = (4, 2)  # left out at the frame's ends, where the filters ring
 
 
 def build(graph: Graph, rate: int, settings: Texture) -> dict[str, Tensor]:
     centres = gammatone.erb_centres(settings.low_hz, settings.high_hz, settings.bands)
-    groups = gammatone.filter_bank(graph, ems.centred(graph, graph.input, rate), rate, centres, 1)
-    squares = graph.concat([gammatone.to_envelope_rate(graph, *g, 1) for g in groups], COLUMNS)
-    squares = graph.slice(squares, ROWS, 4, squares.rows - 2)
-    power = gammatone.add_parts(graph, graph.smooth(squares, np.full(4, 0.25), 2))
-    logs = ems.log(graph, power, 1e-18)
-    level = graph.mean(logs, ROWS)
-    moving = graph.transpose(graph.subtract(logs, level))
-    bins = np.arange(1, 20)
-    squares = graph.apply("square", graph.project(moving, ems.dft_matrix(moving.columns, bins)))
-    member = np.digitize(bins, [2, 4, 7, 12])[:, None] == np.arange(5)
-    modulation = ems.log(graph, graph.project(squares, member.repeat(2, axis=0)), 1e-5)
+    power = _band_power(graph, rate, centres)
+    mean = graph.mean(power, ROWS)
+    # The fourth root is close to the cochlea's compression, and steadier than a logarithm.
+    scale = graph.apply("sqrt", graph.apply("rsqrt", mean))
+    envelope = graph.multiply(graph.apply("sqrt", graph.apply("sqrt", power)), scale)
+    regions = graph.project(envelope, _regions(settings.bands))
     return {
-        "level": graph.subtract(level, graph.mean(level, COLUMNS)),
-        "dct": ems.dct_2d(graph, modulation, 10, 5),
+        "level": graph.project(graph.apply("log", mean), _relative_levels(centres)),
+        # A steady band's compressed envelope has a mean of 1; the peakier it is, the lower.
+        "peakiness": ems.log(graph, graph.multiply(graph.mean(regions, ROWS), -1), 1.001),
+        "modulation": _modulation(graph, envelope),
+        "asymmetry": _asymmetry(graph, regions),
     }
+
+
+def _band_power(graph: Graph, rate: int, centres: np.ndarray) -> Tensor:
+    """(steps, bands), with a floor 90 dB under the average band."""
+    signal = ems.centred(graph, graph.input, rate)
+    # For mean power, it is enough to sample a band about as fast as it is wide.
+    groups = gammatone.filter_bank(graph, signal, rate, centres, lambda hz: 1.1 * hz)
+    squares = graph.concat([gammatone.to_envelope_rate(graph, *g, 1) for g in groups], COLUMNS)
+    squares = graph.slice(squares, ROWS, _EDGE_ROWS[0], squares.rows - _EDGE_ROWS[1])
+    step = ENVELOPE_RATE // _STEP_RATE
+    smoothed = graph.smooth(squares, gammatone.box_cars(2 * step, 1), step)
+    power = gammatone.add_parts(graph, smoothed)
+    floor = graph.add(graph.multiply(ems.overall_mean(graph, power), 1e-9), 1e-30)
+    return graph.add(power, floor)
+
+
+def _modulation(graph: Graph, envelope: Tensor) -> Tensor:
+    """Log modulation power at each rate: of each region, and of ripples across the bands.
+
+    The ripples are a DCT over the lower, middle and upper half of the bands. They tell sound that
+    swells in all bands at once from sound, such as voices, whose bands move on their own.
+    """
+    bands = envelope.columns
+    half, orders = bands // 2, RIPPLE_EDGES[-1]
+    ripples = [
+        np.pad(
+            ems.dct_matrix(half, orders) / np.sqrt(half), [(start, bands - half - start), (0, 0)]
+        )
+        for start in (0, half // 2, bands - half)
+    ]
+    series = graph.transpose(graph.project(envelope, np.hstack([_regions(bands), *ripples])))
+
+    steps = series.columns
+    bins = np.arange(1, MODULATION_EDGES_HZ[-1] * steps // _STEP_RATE + 1)
+    squares = graph.apply("square", graph.project(series, ems.dft_matrix(steps, bins)))
+    rates = np.searchsorted(MODULATION_EDGES_HZ, bins * _STEP_RATE / steps)
+    by_rate = graph.project(squares, np.eye(len(MODULATION_EDGES_HZ))[rates.repeat(2)])
+
+    scales = np.digitize(np.arange(orders), RIPPLE_EDGES)
+    pools = np.r_[
+        :REGIONS, *(REGIONS + i * len(RIPPLE_EDGES) + scales for i in range(len(ripples)))
+    ]
+    pooled = graph.project(graph.transpose(by_rate), np.eye(pools.max() + 1)[pools])
+    return ems.log(graph, pooled, 1.25e-4)
+
+
+def _asymmetry(graph: Graph, regions: Tensor) -> Tensor:
+    """How much steeper each region rises than it falls: sharp onsets, and a room's slow decay."""
+    kernels = np.zeros((len(LAGS), REGIONS, max(LAGS) + 1, REGIONS))
+    for kernel, lag in zip(kernels, LAGS, strict=True):
+        kernel[:, 0], kernel[:, lag] = -np.eye(REGIONS), np.eye(REGIONS)
+    change = graph.convolve(regions, np.concatenate(kernels))
+    size = graph.apply("abs", change)
+    rise, fall = (
+        ems.log(graph, graph.mean(graph.apply("square", part), ROWS), 2.5e-4)
+        for part in (graph.add(size, change), graph.subtract(size, change))
+    )
+    return graph.subtract(rise, fall)
+
+
+def _regions(bands: int) -> np.ndarray:
+    """Overlapping triangles that average neighbouring bands; (bands, REGIONS)."""
+    position = (np.arange(bands)[:, None] + 0.5) * REGIONS / bands - 0.5
+    triangles = np.maximum(1 - np.abs(position - np.arange(REGIONS)), 0)
+    return triangles / triangles.sum(axis=0)
+
+
+def _relative_levels(centres: np.ndarray) -> np.ndarray:
+    """Picks the bands whose level is used, less the mean of the middle ones."""
+    middle = np.abs(np.linspace(-1, 1, len(centres))) < 2 / 3
+    return (np.eye(len(centres)) - middle[:, None] / middle.sum())[:, centres >= LOWEST_LEVEL_HZ]

@@ -119,10 +119,6 @@ class Graph:
     def mean(self, x: Tensor, axis: int) -> Tensor:
         return self._add("mean", [x], _resized(x, axis, 1), axis=axis)
 
-    def maximum(self, x: Tensor) -> Tensor:
-        """The largest value of each column."""
-        return self._add("maximum", [x], _resized(x, ROWS, 1))
-
     def convolve(self, x: Tensor, kernels: np.ndarray, stride: int = 1) -> Tensor:
         """Slide `kernels`, (outputs, taps, x.columns), down the rows, with no padding."""
         outputs, taps, columns = kernels.shape

@@ -86,8 +86,6 @@ class _Writer:
                 return self._emit("Concat", *inputs, axis=options["axis"])
             case "mean":
                 return self._emit("ReduceMean", x, axes=[options["axis"]])
-            case "maximum":
-                return self._emit("ReduceMax", x, axes=[2])
             case "dense":
                 return self._emit("Gemm", *inputs, transB=1)
         return self._emit(PLAIN[node.op], *inputs)

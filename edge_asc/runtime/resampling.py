@@ -7,6 +7,10 @@ import soxr
 
 from edge_asc.errors import EdgeAscError
 
+# The cheapest setting that is flat to 0.9 of Nyquist. With a lower one, the top bands would
+# depend on whether the audio needed resampling.
+QUALITY = "MQ"
+
 
 def as_float(audio: np.ndarray) -> np.ndarray:
     """float32 with full scale at 1. NumPy's default int64 is taken to hold 16-bit samples."""
@@ -27,7 +31,7 @@ class Resampler:
     """
 
     def __init__(self, rate: int, target: int, channels: int) -> None:
-        self._soxr = soxr.ResampleStream(rate, target, channels, quality="MQ")
+        self._soxr = soxr.ResampleStream(rate, target, channels, quality=QUALITY)
         self._ratio = target / rate
         step = rate // math.gcd(rate, target)  # so many samples in give a whole number out
         self._hold = step * math.ceil(0.02 * rate / step)

@@ -6,6 +6,8 @@ import numpy as np
 
 from edge_asc.bundle.manifest import Manifest, Smoothing
 
+MAX_WITNESSES = 60  # frames: after a minute, more of the same sound gives no more certainty
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -29,7 +31,8 @@ def pool(total: np.ndarray, count: int | np.ndarray, smoothing: Smoothing) -> np
     """Calibrated probabilities from the `total` evidence of `count` frames; (..., labels)."""
     if smoothing.rule == "vote":
         return total / count
-    scores = total / (smoothing.temperature * (1 + smoothing.correlation * (count - 1)))
+    weight = np.minimum(count, MAX_WITNESSES) ** smoothing.growth / smoothing.temperature
+    scores = total * (weight / count)
     return np.exp(scores - np.logaddexp.reduce(scores, axis=-1, keepdims=True))
 
 

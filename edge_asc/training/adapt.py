@@ -12,7 +12,7 @@ from edge_asc.training.datasets import load_dataset
 from edge_asc.training.datasets.clips import plain
 from edge_asc.training.export import export
 from edge_asc.training.features import extract_clips
-from edge_asc.training.network import Network
+from edge_asc.training.mlp.network import Network
 from edge_asc.training.train import report_unreadable, train
 from edge_asc.training.trained import Trained
 
@@ -43,6 +43,8 @@ def adapt(folder: Path, base: Bundle, out: Path, seed: int = 0) -> Trained:
 
 def _with_labels(network: Network, old: list[str], kept: list[str | None]) -> Network:
     """Outputs for `kept`: an old label's own, or for a new place (None) the average of them all."""
-    last = network.layers[-1]
+    *hidden, last = network.scenes.layers
     columns = [last[:, old.index(label)] if label else last.mean(axis=1) for label in kept]
-    return replace(network, layers=[*network.layers[:-1], np.column_stack(columns)])
+    return replace(
+        network, scenes=network.scenes._replace(layers=[*hidden, np.column_stack(columns)])
+    )

@@ -8,6 +8,7 @@ from pathlib import Path
 from edge_asc.audit.tflite_reader import operator_names
 from edge_asc.bundle.reading import Bundle
 from edge_asc.files import refuse_existing, staged
+from edge_asc.runtime.smoothing import MAX_WITNESSES
 from edge_asc.training.micro import ALIGNMENT, smallest_arena
 
 HEADER, SOURCE = "edge_asc_model.h", "edge_asc_model.c"
@@ -30,11 +31,12 @@ _HEADER = """\
 #define EDGE_ASC_SILENT_DBFS ({silent_dbfs!r}f)
 
 /* Sum log-probabilities over the n frames heard in the last SMOOTHING_HOPS hops, divide by
- * TEMPERATURE * (1 + CORRELATION * (n - 1)), and take the softmax. A best scene that leads the
- * next by less than MARGIN is uncertain. */
+ * TEMPERATURE * n / pow(min(n, MAX_WITNESSES), GROWTH), and take the softmax. A best scene
+ * that leads the next by less than MARGIN is uncertain. */
 #define EDGE_ASC_SMOOTHING_HOPS {hops}
 #define EDGE_ASC_TEMPERATURE {temperature!r}f
-#define EDGE_ASC_CORRELATION {correlation!r}f
+#define EDGE_ASC_GROWTH {growth!r}f
+#define EDGE_ASC_MAX_WITNESSES {witnesses}
 #define EDGE_ASC_MARGIN {margin!r}f
 
 /* The smallest arena in which TFLite Micro ran this model, MEASURED ON THE HOST with its reference
@@ -109,7 +111,8 @@ def write_c_array(bundle: Bundle, folder: Path) -> None:
         silent_dbfs=float(manifest.thresholds.silent_dbfs),
         hops=max(1, math.ceil(manifest.smoothing.seconds / manifest.framing.hop_seconds - 0.5)),
         temperature=float(manifest.smoothing.temperature),
-        correlation=float(manifest.smoothing.correlation),
+        growth=float(manifest.smoothing.growth),
+        witnesses=MAX_WITNESSES,
         margin=float(manifest.thresholds.margin),
         alignment=ALIGNMENT,
         arena=smallest_arena(model),

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from edge_asc.bundle.reading import Bundle
-from edge_asc.bundle.vectors import VECTORS, replay
 from edge_asc.bundle.writing import write_bundle
 from edge_asc.errors import EdgeAscError
 from edge_asc.frontend.extractor import run_graph
 from edge_asc.graph import serialise
 from edge_asc.graph.description import Graph
+from edge_asc.runtime.checks.vectors import VECTORS, replay
 from edge_asc.runtime.engines import RUNTIMES, installed_runtimes
-from edge_asc.training.network import pack
+from edge_asc.training.mlp.network import pack
 from edge_asc.training.signals import coloured
 from edge_asc.training.trained import Trained
 
@@ -53,7 +53,7 @@ def _vectors(trained: Trained, graphs: dict[str, Graph]) -> bytes:
             noise = coloured(rng, samples, slope) * swell
             channel[:] = 8000 * noise / np.abs(noise).max()
     features = rng.standard_normal((_FEATURE_VECTORS, graphs["classifier"].input.size), np.float32)
-    arrays = {"frames": frames, "features": features}
+    arrays: dict[str, np.ndarray] = {"frames": frames, "features": features}
     for stage, graph in graphs.items():
         engine = run_graph(graph)
         inputs = features if stage == "classifier" else frames.astype(np.float32)

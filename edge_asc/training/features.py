@@ -4,24 +4,26 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
-from edge_asc.bundle.manifest import Thresholds
+from edge_asc.bundle.manifest import Framing, Thresholds
 from edge_asc.errors import EdgeAscError
 from edge_asc.files import staged
 from edge_asc.frontend.extractor import open_frontend
 from edge_asc.parallel import ordered_map
-from edge_asc.recipe import Ass, Recipe
-from edge_asc.runtime.audiofile import open_audio
+from edge_asc.recipe import Ass, Augmentation, Bands, Recipe
+from edge_asc.runtime.decoding.audiofile import open_audio
 from edge_asc.runtime.framing import Framer
-from edge_asc.training.augmentation import Microphones, read_responses
+from edge_asc.training.augmentation import Augmenter, read_responses
 from edge_asc.training.datasets import Clip
 from edge_asc.training.signals import unfamiliar
+
+_UNFAMILIAR_FRAMES = 1200
 
 # A change to any of these may change the features, so their text is part of the cache's key.
 _SOURCES = ("runtime/framing.py", "runtime/resampling.py", "training/features.py")
@@ -65,9 +67,9 @@ def extract_clips(
     cached: bool = True,
 ) -> Features:
     """Each clip's features, with the recipe's augmented copies as further variants."""
-    curves = read_responses(responses) if responses else np.empty(0)
-    cache = cache_folder() / "features" / _key(recipe, curves) if cached else None
-    outcomes = ordered_map(partial(_clip, recipe, curves, cache), [c.path for c in clips], jobs)
+    impulses = read_responses(responses, recipe.framing) if responses else []
+    cache = cache_folder() / "features" / _key(recipe, impulses) if cached else None
+    outcomes = ordered_map(partial(_clip, recipe, impulses, cache), [c.path for c in clips], jobs)
     progress = tqdm(outcomes, "features", len(clips), leave=False, unit="clip", disable=None)
     features = Features({}, {})
     for clip, outcome in zip(clips, progress, strict=True):
@@ -78,18 +80,25 @@ def extract_clips(
     return features
 
 
-def unfamiliar_features(recipe: Recipe, count: int, rng: np.random.Generator) -> np.ndarray:
-    """(count, dimensions) of generated signals that are no scene."""
-    framing = recipe.framing
-    frontend = open_frontend(framing, recipe.frontend)
-    signals = (unfamiliar(rng, framing.frame_samples, framing.sample_rate) for _ in range(count))
-    return np.array([frontend(signal.repeat(framing.channels)) for signal in signals])
+@lru_cache(maxsize=1)
+def _unfamiliar(framing: Framing, settings: Bands | Ass, augmentation: Augmentation) -> np.ndarray:
+    frontend, rng = open_frontend(framing, settings), np.random.default_rng(0)
+    augmenter, rows = Augmenter(framing, augmentation, []), []
+    for _ in tqdm(range(_UNFAMILIAR_FRAMES), "unfamiliar sound", leave=False, disable=None):
+        signal = unfamiliar(rng, framing.frame_samples, framing.sample_rate)
+        frame = signal[:, None].repeat(framing.channels, axis=1)
+        rows.append([frontend(samples) for samples in augmenter.variants(frame, rng)])
+    return np.array(rows)
 
 
-def _key(recipe: Recipe, responses: np.ndarray) -> str:
-    key = hashlib.sha256(repr((recipe.framing, recipe.frontend)).encode())
-    if recipe.augmentation.copies:
-        key.update(repr(recipe.augmentation).encode() + responses.tobytes())
+def unfamiliar_features(recipe: Recipe) -> np.ndarray:
+    """(frames, variants, dimensions) of generated signals that are no scene."""
+    return _unfamiliar(recipe.framing, recipe.frontend, recipe.augmentation)
+
+
+def _key(recipe: Recipe, responses: list[np.ndarray]) -> str:
+    settings = recipe.framing, recipe.frontend, recipe.augmentation
+    key = hashlib.sha256(repr(settings).encode() + b"".join(map(bytes, responses)))
     sources = ("frontend/ass.py",) if isinstance(recipe.frontend, Ass) else _GRAPH_SOURCES
     for source in (*_SOURCES, *sources):
         key.update((Path(__file__).parents[1] / source).read_bytes())
@@ -97,7 +106,7 @@ def _key(recipe: Recipe, responses: np.ndarray) -> str:
 
 
 def _clip(
-    recipe: Recipe, responses: np.ndarray, cache: Path | None, path: Path
+    recipe: Recipe, responses: list[np.ndarray], cache: Path | None, path: Path
 ) -> ClipFeatures | str:
     try:
         mark = fingerprint(path)
@@ -126,12 +135,12 @@ def _recall(entry: Path) -> np.ndarray | None:
 
 
 def _variants(
-    recipe: Recipe, responses: np.ndarray, path: Path, rng: np.random.Generator
+    recipe: Recipe, responses: list[np.ndarray], path: Path, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """For each frame that is not silent, its (variants, dimensions)."""
     framing = recipe.framing
     frontend = open_frontend(framing, recipe.frontend)
-    microphones = Microphones(framing, recipe.augmentation, responses)
+    augmenter = Augmenter(framing, recipe.augmentation, responses)
     with open_audio(path) as audio:
         # Song et al. take both channels of a stereo file as examples.
         both = isinstance(recipe.frontend, Ass) and audio.channels == 2
@@ -144,5 +153,5 @@ def _variants(
             if both:
                 variants = sorted(frame.samples.T, key=lambda side: -float(side @ side))
             else:
-                variants = [frame.samples, *microphones.copies(frame.samples, rng)]
+                variants = [*augmenter.variants(frame.samples, rng)]
             yield np.array([frontend(samples) for samples in variants])

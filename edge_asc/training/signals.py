@@ -8,7 +8,7 @@ import numpy as np
 
 def unfamiliar(rng: np.random.Generator, samples: int, rate: int) -> np.ndarray:
     """A random signal with unit RMS; float32 (samples,)."""
-    kind = rng.choice(list(_KINDS), p=list(_KINDS.values()))
+    kind = list(_KINDS)[rng.choice(len(_KINDS), p=list(_KINDS.values()))]
     signal = _unit(kind(rng, np.arange(samples) / rate, rate))
     if kind is not _noise:  # under it, anything from bare rounding error to an audible hiss
         floor = _unit(coloured(rng, samples, rng.choice([0, 0, 1, 2])))
@@ -27,7 +27,7 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
 
 
 def _noise(rng: np.random.Generator, t: np.ndarray, rate: int) -> np.ndarray:
-    return coloured(rng, len(t), rng.choice([0, 0, 0, 1, 2, rng.uniform(-2, 2)]))
+    return coloured(rng, len(t), rng.choice([0, 0, 1, rng.uniform(-2, 2)]))
 
 
 def _tones(rng: np.random.Generator, t: np.ndarray, rate: int) -> np.ndarray:
@@ -68,4 +68,4 @@ def _unit(signal: np.ndarray) -> np.ndarray:
     return signal / (signal.std() + 1e-12)
 
 
-_KINDS = {_tones: 0.35, _hum: 0.35, _noise: 0.2, _sweep: 0.1}
+_KINDS = {_tones: 0.3, _hum: 0.3, _noise: 0.3, _sweep: 0.1}

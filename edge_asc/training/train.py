@@ -7,11 +7,11 @@ import numpy as np
 from edge_asc.bundle.manifest import Manifest, Smoothing
 from edge_asc.errors import EdgeAscError
 from edge_asc.recipe import LdaSvm, Recipe
-from edge_asc.training.calibration import calibrate
 from edge_asc.training.datasets import Clip, Dataset, split_recordings, warn
 from edge_asc.training.features import Features
-from edge_asc.training.fitting import fit
-from edge_asc.training.network import WEIGHTS, Network, pack
+from edge_asc.training.mlp.calibration import calibrate
+from edge_asc.training.mlp.fitting import fit
+from edge_asc.training.mlp.network import WEIGHTS, Network, pack
 from edge_asc.training.trained import SVM, TRAINED_ON, Trained
 
 _PARTS = 3
@@ -38,7 +38,7 @@ def train(
         framing=recipe.framing,
         recipe=recipe.to_dict(),
         groups=dataset.groups,
-        smoothing=Smoothing(seconds=recipe.audio.smoothing_seconds, correlation=1),
+        smoothing=Smoothing(seconds=recipe.audio.smoothing_seconds, growth=0),
         licence=dataset.licence,
     )
     marks = np.array(sorted({features.clips[clip].fingerprint for clip in clips}), np.uint64)
@@ -107,7 +107,7 @@ def summary(trained: Trained) -> str:
 
 
 def _parts(dataset: Dataset, clips: list[Clip], seed: int) -> list[list[Clip]]:
-    """Parts to hold out in turn. Official folds are best: they know which recordings share a place."""
+    """Parts to hold out in turn. Official folds know which recordings share a place."""
     wanted = set(clips)
     official = [[c for c in fold.test if c in wanted] for fold in dataset.official_folds]
     official = [part for part in official if part]

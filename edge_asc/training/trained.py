@@ -12,8 +12,8 @@ from edge_asc.errors import EdgeAscError
 from edge_asc.frontend.extractor import build_frontend
 from edge_asc.graph.description import Graph
 from edge_asc.recipe import Mlp, Recipe
-from edge_asc.training.network import WEIGHTS, Network
-from edge_asc.training.quantisation import add_classifier, add_standardisation
+from edge_asc.training.mlp.network import WEIGHTS, Network
+from edge_asc.training.mlp.quantisation import add_classifier, add_standardisation
 
 SVM = "svm.npz"
 TRAINED_ON = "clips.npz"

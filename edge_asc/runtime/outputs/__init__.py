@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from edge_asc.runtime.listener import Hop
+from edge_asc.runtime.listening.listener import Hop
 from edge_asc.runtime.sources.feed import Block
 
 

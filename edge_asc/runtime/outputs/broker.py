@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from edge_asc.errors import EdgeAscError
-from edge_asc.runtime.settings import Settings, read_text
+from edge_asc.runtime.listening.settings import Settings, read_text
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 

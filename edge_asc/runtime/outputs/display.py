@@ -6,8 +6,8 @@ import time
 from collections import deque
 from contextlib import suppress
 
-from edge_asc.runtime import memory
-from edge_asc.runtime.listener import Hop
+from edge_asc.runtime.listening import memory
+from edge_asc.runtime.listening.listener import Hop
 from edge_asc.runtime.model import Model
 from edge_asc.runtime.outputs import Output
 from edge_asc.runtime.outputs.lines import steadied

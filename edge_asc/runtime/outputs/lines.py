@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from edge_asc.bundle.manifest import Manifest
-from edge_asc.runtime.listener import Hop
+from edge_asc.runtime.listening.listener import Hop
 from edge_asc.runtime.outputs import Output
 from edge_asc.runtime.outputs.writer import Writer
 from edge_asc.runtime.smoothing import Result

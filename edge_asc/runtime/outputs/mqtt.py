@@ -15,12 +15,12 @@ from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from edge_asc.bundle.manifest import Manifest
 from edge_asc.errors import EdgeAscError
-from edge_asc.runtime.listener import Hop
+from edge_asc.runtime.listening.listener import Hop
+from edge_asc.runtime.listening.settings import Settings
 from edge_asc.runtime.outputs import Output
 from edge_asc.runtime.outputs.broker import find_broker
 from edge_asc.runtime.outputs.home_assistant import discovery
 from edge_asc.runtime.outputs.lines import record, steadied
-from edge_asc.runtime.settings import Settings
 
 STATE_SECONDS = 10.0  # between state messages while nothing changes
 QUEUED_CHANGES = 100  # the newest are kept while the broker is away

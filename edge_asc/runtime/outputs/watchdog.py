@@ -4,7 +4,7 @@ import socket
 import time
 from contextlib import suppress
 
-from edge_asc.runtime.listener import Hop
+from edge_asc.runtime.listening.listener import Hop
 from edge_asc.runtime.outputs import Output
 from edge_asc.text import printable
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edge_asc.errors import EdgeAscError
-from edge_asc.runtime.settings import Settings
+from edge_asc.runtime.listening.settings import Settings
 from edge_asc.runtime.sources.feed import Source
 
 DEMO_SPEED = 3.0
@@ -30,7 +30,7 @@ def open_source(settings: Settings, *, watched: bool = False) -> tuple[str, Sour
     if settings.rate or settings.channels:
         raise EdgeAscError("--rate and --channels are for a pipe or a microphone, not --input FILE")
     if "://" in settings.input:
-        from edge_asc.runtime.ffmpeg import public_name
+        from edge_asc.runtime.decoding.ffmpeg import public_name
 
         return public_name(settings.input), streams.network(settings.input)
     return settings.input, streams.file(Path(settings.input))

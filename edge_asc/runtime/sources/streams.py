@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from edge_asc.errors import EdgeAscError
-from edge_asc.runtime import wav
+from edge_asc.runtime.decoding import wav
 from edge_asc.runtime.sources.feed import Block, Feed, Source
 
 RETRY_SECONDS = 1.0
@@ -17,7 +17,7 @@ _COMPRESSED = (b"fLaC", b"OggS", b"ID3\x03", b"ID3\x04")
 
 
 def file(path: Path) -> Source:
-    from edge_asc.runtime.audiofile import open_audio
+    from edge_asc.runtime.decoding.audiofile import open_audio
 
     with open_audio(path) as audio:
         for block in audio.blocks:
@@ -81,7 +81,7 @@ def _decode(read: wav.Read, rate: int | None, channels: int | None) -> wav.Audio
 
 def network(url: str) -> Source:
     """A live stream, which never ends: whenever it stops, it is opened again."""
-    from edge_asc.runtime import ffmpeg
+    from edge_asc.runtime.decoding import ffmpeg
 
     ffmpeg.check(url)
     feed = Feed(lossless=True)
@@ -89,7 +89,7 @@ def network(url: str) -> Source:
     def produce() -> None:
         while not feed.closed.is_set():
             try:
-                with ffmpeg.decode(url, NETWORK_TIMEOUT_SECONDS) as audio:
+                with ffmpeg.decode(url, NETWORK_TIMEOUT_SECONDS, feed.closed) as audio:
                     for block in audio.blocks:
                         if feed.closed.is_set():
                             return
@@ -101,4 +101,4 @@ def network(url: str) -> Source:
             feed.closed.wait(RETRY_SECONDS)
 
     # Long enough to end a stalled ffmpeg, which would otherwise be left behind.
-    return feed.run(produce, linger=NETWORK_TIMEOUT_SECONDS + 1)
+    return feed.run(produce, linger=2)

@@ -54,14 +54,15 @@ def cross_validate(
     )
     for each in tqdm(folds, "folds", leave=False, unit="fold", disable=None):
         trained = train(dataset, each.train, features, recipe, name=recipe.name, seed=seed)
-        _test(evaluation, trained, each, features)
+        score_fold(evaluation, trained, each, features)
     if not evaluation.predictions:
         raise EdgeAscError(f"none of the test clips of {dataset.name} can be used")
     return evaluation
 
 
-def _test(evaluation: Evaluation, trained: Trained, fold: Fold, features: Features) -> None:
-    classifiers = _classifiers(trained)
+def score_fold(evaluation: Evaluation, trained: Trained, fold: Fold, features: Features) -> None:
+    """Add what `trained` makes of the fold's test clips to `evaluation`."""
+    classifiers = classifiers_of(trained)
     copies = 0
     for clip in fold.test:
         if found := features.clips.get(clip):
@@ -82,7 +83,7 @@ def _test(evaluation: Evaluation, trained: Trained, fold: Fold, features: Featur
         )
 
 
-def _classifiers(trained: Trained) -> dict[str, Classifier]:
+def classifiers_of(trained: Trained) -> dict[str, Classifier]:
     if SVM in trained.files:
         from edge_asc.training.lda_svm import Svm
 

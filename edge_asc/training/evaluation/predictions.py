@@ -65,11 +65,9 @@ def gather(results: dict[str, Result], features: np.ndarray, recipe: Recipe) -> 
 
 
 def count_parameters(trained: Trained) -> int:
-    """Of the classifier. The gaps between the blocks of a split layer are no parameters."""
+    """Of the classifier."""
     if SVM in trained.files:
         from edge_asc.training.lda_svm import Svm
 
         return Svm.from_bytes(trained.files[SVM]).parameters
-    layers = trained.network.layers
-    gaps = int(np.sum(layers[0][:-1] == 0)) if trained.network.settings.split else 0
-    return sum(layer.size for layer in layers) - gaps
+    return trained.network.parameters

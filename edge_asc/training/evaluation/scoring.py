@@ -14,7 +14,7 @@ from edge_asc.bundle.reading import Bundle
 from edge_asc.errors import EdgeAscError
 from edge_asc.frontend.extractor import open_frontend
 from edge_asc.parallel import ordered_map
-from edge_asc.runtime.batch import classify_file
+from edge_asc.runtime.batch.answers import classify_file
 from edge_asc.runtime.engines import open_engine
 from edge_asc.runtime.model import Model
 from edge_asc.training.datasets import Dataset, warn

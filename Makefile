@@ -1,0 +1,56 @@
+# Each target sets up what it needs. Listening takes only the base install, in .venv;
+# the other targets add the development packages to it.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+export ORT_DISABLE_TELEMETRY := 1
+
+.PHONY: demo listen test lint export sim bench soak reproduce clean
+
+# listen to a synthetic signal: no microphone needed
+demo: $(VENV)/.base
+	$(BIN)/edge-asc listen --demo $(ARGS)
+
+# listen to the microphone
+listen: $(VENV)/.base
+	$(BIN)/edge-asc listen $(ARGS)
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# checked bundles, the wheel and device packages, in dist/
+export: $(VENV)/.dev
+	$(BIN)/python -m export
+
+# emulated ARM boards and TFLite Micro
+sim: $(VENV)/.dev
+	$(BIN)/python -m firmware_sim $(ARGS)
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# 24 hours of audio at full speed
+soak: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.soak $(ARGS)
+
+# a paper's score beside ours: make reproduce DATA=path/to/download
+reproduce: $(VENV)/.dev
+	$(BIN)/python -m benchmarks.reproduce "$(DATA)" $(ARGS)
+
+clean:
+	rm -rf dist $(VENV)
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

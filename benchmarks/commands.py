@@ -1,0 +1,127 @@
+"""Time and memory of whole commands, as a user runs them, on generated audio."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+
+from benchmarks.tables import table
+from edge_asc.runtime.engines import PACKAGES, RUNTIMES
+from firmware_sim import virtual_mic
+from tests.generated import place, write_places
+
+EDGE_ASC = str(Path(sys.executable).with_name("edge-asc"))
+HEADER = ("Command", "Wall s", "CPU s", "Peak MiB")
+RATE = 48000
+
+# A child inherits its parent's peak memory, so a bare interpreter starts each command.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, use = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print(status, time.perf_counter() - began, use.ru_utime + use.ru_stime, use.ru_maxrss / 1024)
+"""
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    mib: float  # of the largest process
+
+
+def measure(*command: object, stdin: Path | None = None, env: dict[str, str] | None = None) -> Cost:
+    launch = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
+    with Path(stdin or os.devnull).open("rb") as source:
+        done = subprocess.run(launch, stdin=source, capture_output=True, text=True, env=env)
+    status, *figures = map(float, done.stdout.splitlines()[-1].split())
+    if status:
+        raise RuntimeError(f"{command} failed: {done.stderr}")
+    return Cost(*figures)
+
+
+def start_up(scratch: Path) -> Iterator[str]:
+    """Medians of runs taken in turns. The imports get one BLAS thread, as the command does."""
+    files = [scratch / f"short.{suffix}" for suffix in ("wav", "flac", "mp3")]
+    for file in files:
+        soundfile.write(file, _sound(10), RATE)
+    rows = []
+    for runtime in RUNTIMES:
+        engine = PACKAGES[runtime][0] + (".interpreter" if runtime == "tflite" else "")
+        classify, listen = (
+            [EDGE_ASC, name, "--runtime", runtime] for name in ("classify", "listen")
+        )
+        commands: dict[str, list[object]] = {
+            f"import numpy, {engine}": [sys.executable, "-c", f"import numpy, {engine}"],
+            **{f"classify, 10 s of {file.suffix}": [*classify, file] for file in files},
+            "listen, to its first result": [*listen, "--input", files[0], "--duration", 1.6],
+        }
+        runs = [[measure(*command).wall for command in commands.values()] for _ in range(15)]
+        walls = np.median(runs, axis=0)
+        rows += [
+            [runtime, name, 1000 * wall, f"{wall / walls[0]:.2f}x"]
+            for name, wall in zip(commands, walls, strict=True)
+        ]
+    yield table("Start-up", ["Engine", "Command", "Wall ms", "Against the imports"], rows)
+
+
+def listening(scratch: Path) -> Iterator[str]:
+    rows = []
+    path, minute = scratch / "long.wav", _sound(60)
+    for hours in (1, 10):
+        with soundfile.SoundFile(path, "w", RATE, 1, "PCM_16") as file:
+            for _ in range(60 * hours):
+                file.write(minute)
+        for runtime in RUNTIMES:
+            listen = measure(EDGE_ASC, "listen", "--input", "-", "--runtime", runtime, stdin=path)
+            classify = measure(EDGE_ASC, "classify", path, "--runtime", runtime)
+            rows.append([f"listen, {hours} h piped, {runtime}", *listen])
+            rows.append([f"classify, one file of {hours} h, {runtime}", *classify])
+    path.unlink()
+    soundfile.write(path, minute[: 10 * RATE], RATE)
+    for count in (1000, 10_000):
+        (folder := scratch / f"{count}-files").mkdir()
+        for index in range(count):
+            (folder / f"{index}.wav").hardlink_to(path)
+        rows.append([f"classify, {count:,} files of 10 s", *measure(EDGE_ASC, "classify", folder)])
+    if virtual_mic.available():
+        soundfile.write(scratch / "minute.wav", minute, RATE)
+        for runtime in RUNTIMES:
+            with virtual_mic.VirtualMic(scratch) as mic:
+                mic.play(scratch / "minute.wav")
+                options = ("--device", mic.name, "--runtime", runtime, "--duration", 30)
+                cost = measure(EDGE_ASC, "listen", *options, env=mic.env)
+            rows.append([f"listen, 30 s on the virtual microphone, {runtime}", *cost])
+    yield table("Listening and classifying, 48 kHz", HEADER, rows)
+
+
+def training(scratch: Path) -> Iterator[str]:
+    rows = []
+    for minutes in (10, 100):
+        data = write_places(scratch / f"{minutes}-min", "abcde", minutes * 6 // 10, 20, RATE)
+        out = scratch / f"{minutes}-out"
+        commands: dict[str, list[object]] = {
+            "train edge": ["train", data, "--out", out / "first"],
+            "train edge, features cached": ["train", data, "--out", out / "again"],
+            "train ems-1a": ["train", data, "--recipe", "ems-1a", "--out", out / "ems"],
+            "train ass-lda": ["train", data, "--recipe", "ass-lda", "--out", out / "ass"],
+            "export": ["export", out / "first", "--out", out / "bundle"],
+            "audit": ["audit", out / "bundle"],
+            "evaluate --model": ["evaluate", data, "--model", out / "bundle"],
+            "evaluate --recipe edge, 5 folds": ["evaluate", data, "--recipe", "edge"],
+            "adapt": ["adapt", data, "--out", out / "adapted"],
+        }
+        env = os.environ | {"XDG_CACHE_HOME": str(out / "cache")}
+        for name, command in commands.items():
+            rows.append([f"{name}, {minutes} min", *measure(EDGE_ASC, *command, env=env)])
+        shutil.rmtree(data)
+    yield table("Training and the rest, on five classes at 48 kHz", HEADER, rows)
+
+
+def _sound(seconds: float) -> np.ndarray:
+    return np.round(place(0, seconds, RATE, np.random.default_rng(0)) * 2**15).astype(np.int16)

@@ -1,0 +1,1 @@
+"""Classifying files: an answer for each, timelines, and DCASE submissions."""

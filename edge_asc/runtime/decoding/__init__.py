@@ -1,0 +1,1 @@
+"""Bytes to blocks of audio: files, pipes and network streams."""

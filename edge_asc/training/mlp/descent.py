@@ -1,0 +1,62 @@
+"""Gradient descent on the MLP, in NumPy, so that a device can do it with no training library."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edge_asc.recipe import Mlp
+from edge_asc.training.mlp.batches import Batches
+from edge_asc.training.mlp.network import Layers, activate, outputs, softmax
+
+
+def random_layers(masks: Layers, rng: np.random.Generator) -> Layers:
+    layers = [rng.standard_normal(m.shape, np.float32) * m / np.sqrt(m.sum(axis=0)) for m in masks]
+    for layer in layers:
+        layer[-1] = 0
+    return layers
+
+
+def gradients(layers: Layers, settings: Mlp, bags: np.ndarray, targets: np.ndarray) -> Layers:
+    """Of the mean cross-entropy of `bags`, (bags, frames, dimensions).
+
+    A bag is judged by the mean score of its frames, as a clip will be.
+    """
+    count, frames, _ = bags.shape
+    inputs = bags.reshape(count * frames, -1)
+    *hidden, scores = outputs(layers, settings, inputs)
+    pooled = scores.reshape(count, frames, -1).mean(axis=1)
+    error = (softmax(pooled) - targets).repeat(frames, axis=0) / len(inputs)
+    result = []
+    for layer, below in zip(layers[:0:-1], hidden[::-1], strict=True):
+        active = activate(below, settings)
+        result.append(np.vstack([active.T @ error, error.sum(axis=0)]))
+        error = error @ layer[:-1].T
+        error *= 1 - active**2 if settings.activation == "tanh" else below > 0
+    result.append(np.vstack([inputs.T @ error, error.sum(axis=0)]))
+    return result[::-1]
+
+
+def descend(start: Layers, settings: Mlp, batches: Batches) -> Iterator[Layers]:
+    """Yield the weights after each epoch of AdamW steps, for as long as asked.
+
+    The learning rate is constant and the weights are a running average, so every epoch is as good
+    a place to stop as the end of a schedule would be.
+    """
+    layers, averages = [layer.copy() for layer in start], [layer.copy() for layer in start]
+    means, squares = [0 * layer for layer in start], [0 * layer for layer in start]
+    # A weight that starts at zero is a connection that the network does not have.
+    masks = [np.vstack([layer[:-1] != 0, np.ones_like(layer[-1])]) for layer in start]
+    step = 0
+    while True:
+        for bags, targets in batches.epoch():
+            step += 1
+            rate = settings.learning_rate * min(step / 50, 1)
+            slopes = gradients(layers, settings, bags, targets)
+            for state in zip(layers, averages, means, squares, slopes, masks, strict=True):
+                layer, average, mean, square, slope, mask = state
+                slope *= mask
+                mean += 0.1 * (slope - mean)
+                square += max(0.01, 1 / step) * (slope * slope + 1e-16 - square)
+                layer -= rate * (mean / np.sqrt(square) + settings.weight_decay * layer)
+                average += 8 / (step + 7) * (layer - average)
+        yield [average.copy() for average in averages]

@@ -1,0 +1,124 @@
+"""The models in models/: their size and files, and what they make of real and generated sound."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import soundfile
+
+import edge_asc
+from benchmarks.conditions import unfamiliar_signals
+from edge_asc.bundle.reading import Bundle, shipped_models
+from edge_asc.frontend.extractor import open_frontend, run_graph
+from edge_asc.recipe import load_recipe
+from edge_asc.runtime.checks.vectors import replay
+from edge_asc.runtime.engines import RUNTIMES, open_engine
+from edge_asc.runtime.framing import Framer
+from edge_asc.training.trained import Trained
+
+STOCK = """
+import sys, json, numpy as np, onnxruntime
+from ai_edge_litert.interpreter import Interpreter
+sys.modules["edge_asc"] = None
+frames = np.load(sys.argv[2])
+session = onnxruntime.InferenceSession(sys.argv[1] + "/model.onnx")
+lite = Interpreter(sys.argv[1] + "/model.tflite")
+lite.allocate_tensors()
+def tflite(frame):
+    lite.set_tensor(lite.get_input_details()[0]["index"], frame)
+    lite.invoke()
+    return lite.get_tensor(lite.get_output_details()[0]["index"])
+runs = [lambda frame: session.run(None, {"frame": frame})[0], tflite]
+print(json.dumps([[run(frame[None])[0].tolist() for frame in frames] for run in runs]))
+"""
+
+
+@pytest.fixture(scope="module", params=shipped_models())
+def bundle(request):
+    return Bundle(request.param)
+
+
+@pytest.fixture(scope="module")
+def frames(data):
+    """Real frames, of scenes and of sounds."""
+    paths = sorted(data.glob("tau-clips/*.flac")) + sorted(data.glob("esc10/*/*.ogg"))[::4]
+    found = []
+    for audio, rate in (soundfile.read(path, always_2d=True) for path in paths):
+        found += Framer(Bundle().manifest.framing, rate, audio.shape[1]).clip([audio])
+    return np.array([frame.samples for frame in found if frame.level_dbfs > -90])
+
+
+def test_it_is_small(bundle):
+    assert 13_000 < Trained.open(bundle).network.parameters <= 13_500
+    assert len(bundle.read("model.tflite")) <= 200_000
+
+
+def test_it_fits_a_256_kib_arena(bundle):
+    micro = pytest.importorskip("edge_asc.training.micro", exc_type=ModuleNotFoundError)
+    assert micro.smallest_arena(bundle.read("model.tflite")) <= 256 * 1024
+
+
+@pytest.mark.parametrize("runtime", RUNTIMES)
+def test_its_vectors_replay(bundle, runtime):
+    assert replay(bundle, runtime).passed
+
+
+def test_today_s_front_end_is_the_one_it_was_trained_with(bundle):
+    """A change that fails this would break every stored model: add a new kind of front end."""
+    trained = Trained.open(bundle)
+    frame = np.random.default_rng(0).standard_normal(18000).cumsum().astype(np.float32)
+    stored = open_engine(bundle.read("frontend.tflite"), "tflite")(frame)
+    np.testing.assert_allclose(run_graph(trained.graphs()["frontend"])(frame), stored, atol=1e-3)
+    assert trained.recipe == load_recipe("edge")
+
+
+def test_its_card_gives_the_accuracy_in_its_manifest(bundle):
+    accuracy = bundle.manifest.accuracy["cross_validated"]["accuracy"]
+    assert f"{100 * accuracy:.1f} %" in (bundle.path / "README.md").read_text()
+
+
+def test_stock_engines_agree_with_each_other_and_with_float(bundle, frames, tmp_path):
+    np.save(tmp_path / "frames.npy", frames)
+    command = [sys.executable, "-c", STOCK, bundle.path, tmp_path / "frames.npy"]
+    onnx, tflite = np.array(json.loads(subprocess.check_output(command)))
+    trained = Trained.open(bundle)
+    frontend = open_frontend(trained.recipe.framing, trained.recipe.frontend)
+    exact = trained.network.probabilities(np.array([*map(frontend, frames)]))
+    same = np.mean(onnx.argmax(axis=1) == tflite.argmax(axis=1))
+    print(f"the engines agree on {same:.1%} of {len(frames)} frames")
+    assert same >= 0.98
+    np.testing.assert_allclose(onnx.sum(axis=1), 1, atol=1e-5)
+    assert np.abs(tflite - exact).max(axis=1).mean() < 0.02
+
+
+def test_tones_noise_and_hum_are_uncertain(bundle):
+    model = edge_asc.load(bundle.path)
+    states = [model.classify(audio, 16000).state for _, audio in unfamiliar_signals(16000, 10)]
+    assert states.count("uncertain") >= 0.9 * len(states)
+
+
+def test_esc10_knows_a_clip_of_each_class(data):
+    """These were among its training clips: this checks the path from file to label, no more."""
+    model = edge_asc.load("esc10")
+    for folder in sorted(data.glob("esc10/0*")):
+        heard = [
+            model.classify(*soundfile.read(path)).scene for path in sorted(folder.iterdir())[:5]
+        ]
+        assert max(heard, key=heard.count) == folder.name[6:].lower().replace(" ", "_")
+
+
+def test_make_export_builds_all_from_the_models_alone(tmp_path, pytestconfig):
+    (tmp_path / "mine.txt").write_text("kept")
+    (tmp_path / "esc10").mkdir()
+    (tmp_path / "esc10" / "stale").touch()
+    command = [sys.executable, "-m", "export", "--out", tmp_path]
+    subprocess.run(command, cwd=pytestconfig.rootpath, check=True)
+    made = {path.name for path in tmp_path.iterdir()} - {
+        path.name for path in tmp_path.glob("*.whl")
+    }
+    assert made == {"mine.txt", "device", "esc10", "esc10.zip", "scenes15", "scenes15.zip"}
+    assert not (tmp_path / "esc10" / "stale").exists()
+    assert "non-commercial" in Bundle(tmp_path / "scenes15.zip").read("LICENSE.md").decode()
+    assert list((tmp_path / "device").glob("edge_asc-*.whl"))

@@ -1,0 +1,182 @@
+"""Training, export and adapt, on generated places."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import soundfile
+from generated import place, write_places
+
+import edge_asc
+from edge_asc.bundle.reading import Bundle
+from edge_asc.recipe import Mlp, load_recipe
+from edge_asc.training import features
+from edge_asc.training.datasets import load_dataset
+from edge_asc.training.evaluation import cross_validate, summarise
+from edge_asc.training.mlp.descent import gradients
+from edge_asc.training.mlp.network import outputs, softmax
+
+LABELS = ["hall", "shed", "yard"]
+RATE = 16000
+
+
+@pytest.fixture(scope="module")
+def places(tmp_path_factory):
+    return write_places(tmp_path_factory.mktemp("places"), LABELS, takes=4, seconds=5)
+
+
+@pytest.fixture(scope="module", params=["edge", "ems-1a"])
+def trained(request, places, tmp_path_factory, run):
+    out = tmp_path_factory.mktemp("trained") / "model"
+    done = run("train", places, "--recipe", request.param, "--out", out)
+    assert done.returncode == 0, done.stderr
+    assert "12 held-out clips" in done.stdout
+    return out
+
+
+def scenes(model):
+    rng = np.random.default_rng(99)
+    return [model.classify(place(index, 5, 48000, rng), 48000).scene for index in range(3)]
+
+
+@pytest.mark.parametrize("out", ["bundle", "bundle.zip"])
+def test_train_export_classify(trained, tmp_path, run, out):
+    assert run("export", trained, "--out", tmp_path / out).returncode == 0
+    for runtime in ("tflite", "onnx"):
+        assert scenes(edge_asc.load(tmp_path / out, runtime=runtime)) == LABELS
+
+
+def test_a_seed_decides_the_model(trained, places, tmp_path, run):
+    recipe = Bundle(trained).manifest.recipe["name"]
+    for seed in (0, 1):
+        run("train", places, "--recipe", recipe, "--out", tmp_path / str(seed), "--seed", seed)
+    first, again, other = (
+        Bundle(p).read("weights.npz") for p in (trained, *sorted(tmp_path.iterdir()))
+    )
+    assert first == again != other
+
+
+def test_no_work_is_overwritten(trained, places, tmp_path, run):
+    (tmp_path / "notes.txt").write_text("mine")
+    for command in (("train", places), ("export", trained), ("adapt", places)):
+        done = run(*command, "--out", tmp_path)
+        assert (done.returncode, "already exists" in done.stderr) == (2, True)
+    assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]
+
+
+def test_a_training_folder_says_to_export_it(trained):
+    with pytest.raises(edge_asc.EdgeAscError, match="edge-asc export"):
+        edge_asc.load(trained)
+
+
+def test_unusable_clips_are_listed(places, tmp_path, run):
+    data = shutil.copytree(places, tmp_path / "data")
+    (data / "hall" / "broken.wav").write_text("no audio")
+    soundfile.write(data / "yard" / "blank.wav", np.zeros(RATE), RATE)
+    done = run("train", data, "--recipe", "ems-1a", "--out", tmp_path / "out")
+    assert done.returncode == 0
+    assert "broken.wav" in done.stderr
+    assert "blank.wav: it is silent" in done.stderr
+
+
+def test_the_cache_goes_by_content_and_recipe(places, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    recipe, clips = load_recipe("ems-1a"), load_dataset(places).clips
+    opened, open_audio = [], features.open_audio
+    monkeypatch.setattr(features, "open_audio", lambda p: opened.append(p) or open_audio(p))
+
+    def decoded(clips, recipe=recipe):
+        opened.clear()
+        assert len(features.extract_clips(clips, recipe, jobs=1).clips) == len(clips)
+        return len(opened)
+
+    assert decoded(clips[:5]) == 5  # as if interrupted
+    assert decoded(clips) == 7
+    moved = replace(clips[0], path=shutil.copy(clips[0].path, tmp_path / "moved.wav"))
+    assert decoded([moved]) == 0
+    soundfile.write(moved.path, place(0, 2, RATE, np.random.default_rng(1)), RATE)
+    assert decoded([moved]) == 1
+    assert decoded([moved], replace(recipe, frontend=replace(recipe.frontend, dct=5))) == 1
+    for entry in (tmp_path / "cache").rglob("*.npy"):
+        entry.write_bytes(entry.read_bytes()[:200])
+    assert decoded(clips[:2]) == 2
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_gradients_match_finite_differences(activation):
+    rng, settings = np.random.default_rng(0), Mlp(activation=activation)
+    layers = [rng.standard_normal(shape) for shape in [(5, 6), (7, 4), (5, 3)]]
+    inputs, targets = rng.standard_normal((8, 2, 4)), rng.dirichlet(np.ones(3), 8)
+
+    def loss(layers):
+        scores = outputs(layers, settings, inputs)[-1].mean(axis=1)
+        return -(targets * np.log(softmax(scores))).sum() / 8
+
+    nudges = [1e-6 * rng.standard_normal(layer.shape) for layer in layers]
+    expected = loss([*map(np.add, layers, nudges)]) - loss(layers)
+    found = sum(map(np.vdot, gradients(layers, settings, inputs, targets), nudges))
+    assert found == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.fixture(scope="module")
+def spatial(tmp_path_factory):
+    """Each channel on its own is the same kind of noise in both classes."""
+    folder, rng = tmp_path_factory.mktemp("spatial"), np.random.default_rng(0)
+    for label in ("point", "diffuse"):
+        (folder / label).mkdir()
+        for take in range(30):
+            left, other = (place(0, 3, RATE, rng) for _ in range(2))
+            right = np.roll(left, rng.integers(-10, 11)) if label == "point" else other
+            # A head-like gain keeps the right channel the quieter, so a mono model hears the left.
+            soundfile.write(folder / label / f"take-{take}.wav", np.c_[left, 0.5 * right], RATE)
+    return folder
+
+
+def test_only_the_binaural_recipe_learns_a_spatial_task(spatial):
+    def accuracy(name):
+        recipe = load_recipe(name)
+        recipe = replace(recipe, classifier=replace(recipe.classifier, epochs=4))
+        return summarise(cross_validate(load_dataset(spatial), recipe, jobs=1))["accuracy"]
+
+    binaural, mono = accuracy("ems-1b"), accuracy("ems-1a")
+    print(f"ems-1b {binaural:.1%}, ems-1a {mono:.1%}")
+    assert binaural >= 0.95
+    assert 0.3 < mono < 0.7
+
+
+def test_a_binaural_bundle_listens_in_stereo_and_refuses_mono(spatial, places, tmp_path, run):
+    run("train", spatial, "--recipe", "ems-1b", "--out", tmp_path / "t")
+    run("export", tmp_path / "t", "--out", tmp_path / "b")
+    for runtime, label in (("tflite", "point"), ("onnx", "diffuse")):
+        options = ("--model", tmp_path / "b", "--runtime", runtime, "--json")
+        done = run("listen", "--input", spatial / label / "take-0.wav", *options)
+        assert [json.loads(line)["scene"] for line in done.stdout.splitlines()] == [label] * 2
+    done = run("classify", places / "hall" / "take-0.wav", "--model", tmp_path / "b")
+    assert (done.returncode, "the audio is mono" in done.stderr + done.stdout) == (2, True)
+
+
+def test_adapt_learns_new_places_and_keeps_an_old_label_s_group(tmp_path, run):
+    labels = ["Office", "shed", "yard"]
+    done = run("adapt", write_places(tmp_path / "takes", labels, 3, 8), "--out", tmp_path / "b")
+    assert "right on 9 held-out clips" in done.stdout
+    model = edge_asc.load(tmp_path / "b", runtime="onnx")
+    assert scenes(model) == labels
+    assert model.manifest.groups == {"Office": "indoor"}
+    assert model.manifest.licence == Bundle().manifest.licence
+    assert model.classify(np.sin(np.arange(3 * RATE) / 3), RATE).state == "uncertain"
+
+
+def test_adapt_needs_only_the_base_install_and_admits_too_few_takes(tmp_path):
+    takes = write_places(tmp_path / "takes", LABELS, takes=1, seconds=20)
+    extras = ["scipy", "sklearn", "onnx", "onnxruntime", "matplotlib"]
+    hide = f"import sys; sys.modules |= dict.fromkeys({extras})"
+    script = f"{hide}; import edge_asc.cli; edge_asc.cli.main()"
+    command = [sys.executable, "-c", script, "adapt", takes, "--out", tmp_path / "b"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert "too few recordings to tell" in done.stdout, done.stderr
+    assert not list((tmp_path / "b").glob("*.onnx"))
+    assert scenes(edge_asc.load(tmp_path / "b")) == LABELS
