@@ -24,7 +24,7 @@ TEST_DATA = Path(os.environ.get("EDGE_ASC_TEST_DATA", Path(__file__).parents[2] 
 @cache
 def models(scratch: Path) -> dict[str, Path]:
     """One for each recipe. Weights do not change a graph's cost, so generated audio will do."""
-    data = write_places(scratch / "places", "abcdefghij", 3, 6, 24000, channels=2)
+    data = write_places(scratch / "places", "abcdefghij", 3, 6, channels=2)
     found = {"edge": Bundle().path}
     for recipe in ("edge-1s", "ems-1a", "ems-1b", "ass-lda"):
         found[recipe] = scratch / recipe

@@ -61,7 +61,7 @@ def test_a_damaged_file_fails(run, bundle):
     (bundle / "model.onnx").write_bytes(b"")
     found = checks(run("doctor", "--model", bundle, "--no-microphone", "--json"))
     assert "model.onnx" in found["model"]["detail"]
-    assert [name for name in found if not found[name]["passed"]] == ["model", "onnx engine"]
+    assert [name for name in found if not found[name]["passed"]] == ["model"]
 
 
 def test_an_engine_that_dies_is_reported_and_the_other_is_still_checked(run, tmp_path):
@@ -81,7 +81,7 @@ def test_too_little_headroom_fails():
 @pytest.mark.parametrize(
     ("blocks", "status", "words"),
     [
-        ([Block(NOISE, 16_000)], "ok", "-30 dBFS"),
+        ([Block(NOISE, 16_000)], "ok", "-32 dBFS"),
         ([Block(0 * NOISE + 0.2, 16_000)], "failed", "silence"),
         ([Block(NOISE, 4000)], "failed", "too low"),
         ([Block(np.clip(20 * NOISE, -1, 1), 16_000)], "warning", "clip"),

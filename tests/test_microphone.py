@@ -49,9 +49,15 @@ def clip(tmp_path_factory):
 
 
 def test_listen_reports_what_classify_does_within_70_mib(run, mic, data):
-    # Of the real clips, the one least likely to turn on where frames happen to fall.
-    answers = records(run("classify", "--json", data / "tau-clips").stdout)
-    answer = max(answers, key=lambda answer: answer["confidence"])
+    model = edge_asc.load()
+
+    def steadiness(answer):
+        """The least confidence in its scene over stretches like the one that will be heard."""
+        audio, _ = soundfile.read(answer["file"])
+        stretches = (audio[at : at + 13 * RATE // 2] for at in range(0, 3 * RATE, RATE // 4))
+        return min(model.classify(each, RATE).probabilities[answer["scene"]] for each in stretches)
+
+    answer = max(records(run("classify", "--json", data / "tau-clips").stdout), key=steadiness)
     mic.play(answer["file"])
     with Listening("--device", mic.name, env=mic.env) as listening:
         until(lambda: len(listening.hops) >= 6)

@@ -125,8 +125,8 @@ def test_the_level_decides_what_is_silent(model, audio):
 
 
 def test_a_short_clip_is_repeated_to_fill_a_frame(model, audio):
-    (frame,) = Framer(model.manifest.framing, 16000).clip([audio[:9000]])
-    repeated = np.resize(audio[:9000], 24000)
+    (frame,) = Framer(model.manifest.framing, 12000).clip([audio[:9000]])
+    repeated = np.resize(audio[:9000], 18000)
     np.testing.assert_allclose(frame.samples[:, 0], repeated - repeated.mean(), atol=1e-6)
 
 

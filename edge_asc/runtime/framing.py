@@ -16,6 +16,7 @@ MAX_CHANNELS = 64
 FLOOR_DBFS = -150.0  # stands for digital silence, as JSON has no infinity
 
 _CHUNK_VALUES = 2**17
+_RETRY_SECONDS = 0.04  # soxr gives its output in bursts, so asking it more often is wasted
 
 
 class Frame(NamedTuple):
@@ -87,7 +88,8 @@ class Framer:
         yield from self._take(audio)
         self._dtype, self._shape = block.dtype, block.shape
         missing = (self._framing.frame_samples - self._filled) / self._framing.sample_rate
-        self._wanted = math.floor(missing * self._rate)
+        wait = max(missing, _RETRY_SECONDS) if self._resampler else missing
+        self._wanted = math.floor(wait * self._rate)
 
     def flush(self) -> Iterator[Frame]:
         """The frames still held back at the end of the input. A last partial frame is dropped."""
@@ -131,7 +133,7 @@ class Framer:
         step = _CHUNK_VALUES // self._channels
         for begin in range(0, len(audio), step):
             chunk = as_float(audio[begin : begin + step, self._heard])
-            if not math.isfinite(np.vdot(chunk, chunk)):
+            if audio.dtype.kind == "f" and not math.isfinite(np.vdot(chunk, chunk)):
                 self.skip(len(audio) - begin)
                 raise EdgeAscError("the audio has NaN, infinite or absurdly large samples")
             self._position += len(chunk)
@@ -154,8 +156,10 @@ class Framer:
     def _cut(self) -> Frame:
         # Taking off the first sample before the mean makes a constant signal exactly zero.
         samples = self._window - self._window[:, :1]
-        samples -= (samples @ self._weights)[:, None]
-        energies = [float(row @ row) for row in samples]
+        energies = []
+        for row in samples:
+            row -= row.dot(self._weights)
+            energies.append(float(row.dot(row)))
         energy = max(energies)
         if self._framing.channels == 1:
             samples = samples[energies.index(energy), None]

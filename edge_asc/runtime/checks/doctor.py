@@ -48,13 +48,13 @@ def examine(settings: Settings, *, listen: bool = True) -> Iterator[Check]:
     """Check what `listen` would use with these settings."""
     bundle = Bundle(settings.model or DEFAULT_MODEL)
     preferred = choose_runtime(bundle, settings.runtime)
-    yield _model(bundle)
+    yield (model := _model(bundle))
     installed = installed_runtimes()
     if preferred not in installed:
         fix = f"pip install {_PACKAGES[preferred]}"
         yield Check(f"{preferred} engine", "failed", "it is not installed", fix)
     for runtime in installed:
-        if settings.runtime in (None, runtime):
+        if model.passed and settings.runtime in (None, runtime):
             yield from _engine_apart(bundle, runtime)
     if listen:
         yield _input(settings, bundle.manifest)
@@ -65,8 +65,7 @@ def examine(settings: Settings, *, listen: bool = True) -> Iterator[Check]:
 def _model(bundle: Bundle) -> Check:
     manifest = bundle.manifest
     try:
-        for name in manifest.files:
-            bundle.read(name)
+        bundle.verify()
     except EdgeAscError as error:
         return Check("model", "failed", str(error), "copy the bundle to this device again")
     return Check("model", "ok", f"{manifest.name}, {len(manifest.labels)} labels, files intact")

@@ -40,7 +40,7 @@ class Network:
     def parameters(self) -> int:
         """The gaps between the blocks of a split layer do not count."""
         layers = self.scenes.layers + (self.gate.layers if self.gate else [])
-        return sum(np.count_nonzero(layer[:-1]) + layer.shape[1] for layer in layers)
+        return int(sum(np.count_nonzero(layer[:-1]) + layer.shape[1] for layer in layers))
 
     def standardise(self, features: np.ndarray) -> np.ndarray:
         return np.clip((features - self.mean) * self.scale, -INPUT_LIMIT, INPUT_LIMIT)
