@@ -1,3 +1,5 @@
+"""`edge-asc adapt`."""
+
 from pathlib import Path
 
 import click
@@ -14,7 +16,10 @@ from edge_asc.text import printable
 @options.model
 @options.seed
 def command(folder: Path, out: Path, model: str | None, seed: int) -> None:
-    """Teach a model your own places, from a folder of takes for each (see `record`)."""
+    """Teach a model your own places.
+
+    FOLDER holds a folder of takes for each place, as `record` makes them.
+    """
     from edge_asc.bundle.reading import DEFAULT_MODEL, Bundle
     from edge_asc.training.adapt import adapt
     from edge_asc.training.train import summary

@@ -1,3 +1,5 @@
+"""`edge-asc export`."""
+
 from pathlib import Path
 
 import click
@@ -10,7 +12,10 @@ from edge_asc.text import printable
 @click.option("--out", type=Path, metavar="BUNDLE", help="A new folder, or a name ending in .zip.")
 @click.option("--c-array", type=Path, metavar="DIR", help="A new folder for the model as C source.")
 def command(source: str, out: Path | None, c_array: Path | None) -> None:
-    """Make an int8 ONNX and TFLite bundle from a training folder, a bundle or a shipped model."""
+    """Make an int8 ONNX and TFLite bundle.
+
+    DIR is a training folder, a bundle, or a shipped model's name.
+    """
     from edge_asc.bundle.reading import Bundle
     from edge_asc.files import refuse_existing
     from edge_asc.training.export import export

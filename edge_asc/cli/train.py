@@ -1,3 +1,5 @@
+"""`edge-asc train`."""
+
 from pathlib import Path
 
 import click
@@ -25,7 +27,10 @@ def command(
     seed: int,
     jobs: int | None,
 ) -> None:
-    """Train a model on a data set: a DCASE download, ESC, a folder per class or a CSV list."""
+    """Train a model.
+
+    DATA is a DCASE or ESC download, a folder with a folder per class, or a CSV list.
+    """
     from edge_asc.bundle.writing import write_bundle
     from edge_asc.files import refuse_existing
     from edge_asc.recipe import load_recipe
