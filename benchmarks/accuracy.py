@@ -8,8 +8,9 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # read when NumPy loads
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,13 +47,12 @@ class Trial:
     conditions: dict[str, Features]
     twins: list[tuple[np.ndarray, np.ndarray]]
     signals: list[np.ndarray]
+    calibrated: bool = True
 
     def run(self, seed: int) -> list[float]:
         """COLUMNS, in per cent, for the int8 models."""
-        models = [
-            train(self.dataset, fold.train, self.features, self.recipe, name="trial", seed=seed)
-            for fold in self.folds
-        ]
+        fit = partial(train, name="trial", seed=seed, hold_out=self.calibrated)
+        models = [fit(self.dataset, fold.train, self.features, self.recipe) for fold in self.folds]
         clean = self._score(models, self.features)
         return [
             100 * (np.nan if figure is None else figure)
@@ -91,39 +91,46 @@ class Trial:
         return float(np.mean([result.state == "uncertain" for result in results]))
 
 
-def ablations(trial: Trial) -> dict[str, Trial]:
-    """The trial with one part taken away at a time."""
-    recipe, trials = trial.recipe, {}
-    for name, part, setting in (
-        ("made-up microphones", "augmentation", {"copies": 0}),
-        ("distrust of fine structure", "augmentation", {"fine_structure": 0}),
-        ("bags of frames", "classifier", {"bag": 1}),
-        ("label smoothing", "classifier", {"label_smoothing": 0}),
-        ("gate", "classifier", {"gate": 0}),
+def ablations(trial: Trial) -> Iterator[tuple[str, Trial]]:
+    """The trial whole, then with one part taken away at a time. Each trains for 50 epochs."""
+
+    def with_classifier(**changes: Any) -> Trial:
+        classifier = replace(trial.recipe.classifier, **{"epochs": 50, **changes})
+        return replace(trial, recipe=replace(trial.recipe, classifier=classifier), calibrated=False)
+
+    whole = with_classifier()
+    yield "nothing", whole
+    yield "bags of frames", with_classifier(bag=1)
+    yield "label smoothing", with_classifier(label_smoothing=0)
+    yield "the gate", with_classifier(gate=0)
+    # A variant that equals the frame as heard shifts nothing.
+    last = whole.recipe.augmentation.copies + 1
+    for name, variants in (
+        ("made-up microphones", [0] * last + [last]),
+        ("distrust of fine structure", [*range(last), 0]),
     ):
-        changed = {part: replace(getattr(recipe, part), **setting)}
-        trials[f"no {name}"] = replace(trial, recipe=replace(recipe, **changed))
-    widths = build_frontend(recipe.framing, recipe.frontend).widths
+        taken = _changed(whole.features, partial(np.take, indices=variants, axis=1))
+        yield name, replace(whole, features=taken)
+    widths = build_frontend(whole.recipe.framing, whole.recipe.frontend).widths
     for kind in widths:
-        kept = np.array([each != kind for each in widths]).repeat([*widths.values()])
-        trials[f"no {kind} features"] = _with_only(trial, kept)
-    return trials
-
-
-def _with_only(trial: Trial, kept: np.ndarray) -> Trial:
-    def blanked(features: Features) -> Features:
-        clips = features.clips.items()
-        return Features(
-            {clip: each._replace(values=each.values * kept) for clip, each in clips}, {}
+        blank = partial(
+            np.multiply, np.repeat([each != kind for each in widths], [*widths.values()])
+        )
+        yield (
+            f"{kind} features",
+            replace(
+                whole,
+                features=_changed(whole.features, blank),
+                conditions={name: _changed(each, blank) for name, each in whole.conditions.items()},
+                twins=[(blank(real), blank(twin)) for real, twin in whole.twins],
+                signals=[*map(blank, whole.signals)],
+            ),
         )
 
-    return replace(
-        trial,
-        features=blanked(trial.features),
-        conditions={name: blanked(each) for name, each in trial.conditions.items()},
-        twins=[(real * kept, twin * kept) for real, twin in trial.twins],
-        signals=[each * kept for each in trial.signals],
-    )
+
+def _changed(features: Features, change: Callable[[np.ndarray], np.ndarray]) -> Features:
+    clips = features.clips.items()
+    return Features({clip: each._replace(values=change(each.values)) for clip, each in clips}, {})
 
 
 def prepare(
@@ -164,9 +171,10 @@ def main(
 ) -> None:
     trial = prepare(data, load_recipe(recipe), responses, twins, validate=ablate)
     if ablate:
-        trials = {"all": trial, **ablations(trial)}
-        means = (np.mean([*ordered_map(t.run, range(seeds))], axis=0) for t in trials.values())
-        rows = [[name, *mean] for name, mean in zip(trials, means, strict=True)]
+        rows = [
+            [f"without {name}", *np.mean([*ordered_map(each.run, range(seeds))], axis=0)]
+            for name, each in ablations(trial)
+        ]
     else:
         runs = [*ordered_map(trial.run, range(seeds))]
         rows = [*([f"seed {i}", *run] for i, run in enumerate(runs)), ["mean", *np.mean(runs, 0)]]

@@ -27,8 +27,12 @@ def train(
     name: str,
     seed: int = 0,
     start: Network | None = None,
+    hold_out: bool = True,
 ) -> Trained:
-    """Train on those of `clips` that could be read. `start` gives weights to go on from."""
+    """Train on those of `clips` that could be read. `start` gives weights to go on from.
+
+    Without `hold_out` it is quicker, but runs all of the recipe's epochs and is not calibrated.
+    """
     clips = [clip for clip in clips if clip in features.clips]
     if lacking := set(dataset.labels) - {clip.label for clip in clips}:
         raise EdgeAscError(f"there is no usable clip of '{min(lacking)}' to train on; add one")
@@ -58,9 +62,8 @@ def train(
         )
         return Trained(manifest, files | {SVM: svm.to_bytes()})
 
-    network, epochs, held_out = fit(
-        _parts(dataset, clips, seed), features, dataset.labels, recipe, seed, start
-    )
+    parts = _parts(dataset, clips, seed) if hold_out else [clips]
+    network, epochs, held_out = fit(parts, features, dataset.labels, recipe, seed, start)
     if held_out is not None:
         smoothing, thresholds = calibrate(held_out, manifest.smoothing, recipe.window)
         measured = {
