@@ -17,7 +17,7 @@ listen: $(VENV)/.base
 	$(BIN)/edge-asc listen $(ARGS)
 
 test: lint
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check

@@ -50,11 +50,11 @@ class Trial:
     calibrated: bool = True
 
     def run(self, seed: int) -> list[float]:
-        """COLUMNS, in per cent, for the int8 models."""
+        """COLUMNS, in per cent, for the int8 models. The last three need calibration."""
         fit = partial(train, name="trial", seed=seed, hold_out=self.calibrated)
         models = [fit(self.dataset, fold.train, self.features, self.recipe) for fold in self.folds]
         clean = self._score(models, self.features)
-        return [
+        figures = [
             100 * (np.nan if figure is None else figure)
             for figure in (
                 clean["accuracy"],
@@ -66,6 +66,7 @@ class Trial:
                 np.mean([*map(self._dismissed, models)]),
             )
         ]
+        return figures if self.calibrated else figures[: COLUMNS.index("ECE")]
 
     def _score(self, models: list[Trained], features: Features) -> dict[str, Any]:
         evaluation = Evaluation("", "", "", self.dataset.labels, self.dataset.groups, [])
@@ -123,7 +124,6 @@ def ablations(trial: Trial) -> Iterator[tuple[str, Trial]]:
                 features=_changed(whole.features, blank),
                 conditions={name: _changed(each, blank) for name, each in whole.conditions.items()},
                 twins=[(blank(real), blank(twin)) for real, twin in whole.twins],
-                signals=[*map(blank, whole.signals)],
             ),
         )
 
@@ -178,7 +178,7 @@ def main(
     else:
         runs = [*ordered_map(trial.run, range(seeds))]
         rows = [*([f"seed {i}", *run] for i, run in enumerate(runs)), ["mean", *np.mean(runs, 0)]]
-    click.echo(table(f"{trial.dataset.name}, in per cent", ["", *COLUMNS], rows))
+    click.echo(table(f"{trial.dataset.name}, in per cent", ["", *COLUMNS][: len(rows[0])], rows))
 
 
 if __name__ == "__main__":
