@@ -16,6 +16,8 @@ from edge_asc.training.mlp.network import Network
 from edge_asc.training.train import report_unreadable, train
 from edge_asc.training.trained import Trained
 
+_EPOCHS = 25  # at most: the base has done most of the learning, and a board is slow
+
 
 def adapt(folder: Path, base: Bundle, out: Path, seed: int = 0) -> Trained:
     """Go on training `base` on a folder per place. The bundle `out` names just those places."""
@@ -31,12 +33,11 @@ def adapt(folder: Path, base: Bundle, out: Path, seed: int = 0) -> Trained:
         groups=dataset.groups | {new: groups[old] for new, old in same.items() if old in groups},
         licence=model.manifest.licence,
     )
+    recipe = replace(model.recipe, classifier=replace(start.settings, epochs=_EPOCHS))
     # One process keeps within a small board's memory. Uncached, no trace of the takes is left.
-    features = extract_clips(dataset.clips, model.recipe, jobs=1, cached=False)
+    features = extract_clips(dataset.clips, recipe, jobs=1, cached=False)
     report_unreadable(features)
-    adapted = train(
-        dataset, dataset.clips, features, model.recipe, name=out.stem, seed=seed, start=start
-    )
+    adapted = train(dataset, dataset.clips, features, recipe, name=out.stem, seed=seed, start=start)
     export(adapted, out, ("tflite", "onnx") if find_spec("onnx") else ("tflite",))
     return adapted
 
