@@ -6,7 +6,6 @@ import signal
 import socket
 import struct
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
@@ -162,7 +161,7 @@ def test_by_default_it_opens_no_socket_writes_no_file_and_imports_little(runtime
         folder = f"/proc/{listening.process.pid}/fd"
         opened = [os.readlink(entry) for entry in os.scandir(folder)]  # noqa: PTH115
         assert all(target.startswith("pipe:") for target in opened), opened
-        assert runtime == "onnx" or sys.version_info >= (3, 12) or listening.peak_mib() < 48
+        assert runtime == "onnx" or listening.peak_mib() < 48
         imported = {line.split("|")[-1].strip() for line in listening.stop().splitlines()}
     assert "soxr" in imported
     assert not imported & {"scipy", "sounddevice", "soundfile", "paho", "ssl", "edge_asc.training"}

@@ -1,11 +1,17 @@
 """Finding a bundle by name or path, and reading its files, each checked against the manifest."""
 
-import hashlib
 import os
+import sys
 from pathlib import Path
 
 from edge_asc.bundle.manifest import Manifest
 from edge_asc.errors import EdgeAscError
+
+# Python's own SHA-256, taken as `random` takes it: hashlib loads OpenSSL, a listener's 3.4 MiB.
+if sys.version_info >= (3, 12):
+    from _sha2 import sha256
+else:
+    from _sha256 import sha256
 
 DEFAULT_MODEL = "scenes15"
 MANIFEST = "manifest.json"
@@ -21,7 +27,7 @@ def shipped_models() -> list[str]:
 
 
 def digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
+    return sha256(content).hexdigest()
 
 
 class Bundle:
