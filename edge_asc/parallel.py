@@ -4,7 +4,7 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -20,24 +20,20 @@ def ordered_map(
     function: Callable[[Item], Outcome],
     items: Sequence[Item],
     jobs: int | None = None,
-    setup: Callable[..., None] | None = None,
-    setup_args: tuple[Any, ...] = (),
 ) -> Iterator[Outcome]:
-    """`map` over processes, each of which calls `setup` first. One job runs in this process.
+    """`map` over processes. One job runs in this process.
 
     Only a few batches are under way at a time, so memory is flat and an interrupt is prompt.
     """
     jobs = min(jobs or cores(), len(items))
     if jobs <= 1:
-        if setup:
-            setup(*setup_args)
         yield from map(function, items)
         return
 
     from concurrent.futures import Future, ProcessPoolExecutor
 
     size = max(1, min(_MAX_BATCH, len(items) // (16 * jobs)))
-    pool = ProcessPoolExecutor(jobs, initializer=_start, initargs=(setup, setup_args))
+    pool = ProcessPoolExecutor(jobs, initializer=_ignore_interrupts)
     pending: deque[Future[list[Outcome]]] = deque()
     try:
         for begin in range(0, len(items), size):
@@ -50,10 +46,8 @@ def ordered_map(
         pool.shutdown(cancel_futures=True)
 
 
-def _start(setup: Callable[..., None] | None, setup_args: tuple[Any, ...]) -> None:
+def _ignore_interrupts() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C for all
-    if setup:
-        setup(*setup_args)
 
 
 def _each(function: Callable[[Item], Outcome], batch: Sequence[Item]) -> list[Outcome]:
