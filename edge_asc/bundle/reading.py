@@ -15,6 +15,7 @@ else:
 
 DEFAULT_MODEL = "scenes15"
 MANIFEST = "manifest.json"
+SVM = "svm.npz"  # what an `ass-lda` training folder has in place of a network
 MAX_FILE_BYTES = 256 * 2**20
 
 # A wheel holds the shipped models inside the package; a checkout has them beside it.

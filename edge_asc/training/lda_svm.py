@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from edge_asc.bundle.reading import Bundle
+from edge_asc.bundle.reading import SVM, Bundle
 from edge_asc.errors import EdgeAscError
 from edge_asc.frontend import ass
 from edge_asc.recipe import LdaSvm
@@ -18,7 +18,6 @@ from edge_asc.runtime.engines import Engine
 from edge_asc.training.datasets import Clip
 from edge_asc.training.features import Features
 from edge_asc.training.mlp.network import pack
-from edge_asc.training.trained import SVM
 
 SHRINKAGES = (0.9, 0.7, 0.5, 0.3, 0.1, 0.03, 0.01)  # a tie goes to the more cautious
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edge_asc.bundle.manifest import Manifest, Smoothing
+from edge_asc.bundle.reading import SVM
 from edge_asc.errors import EdgeAscError
 from edge_asc.recipe import LdaSvm, Recipe
 from edge_asc.training.datasets import Clip, Dataset, split_recordings, warn
@@ -12,7 +13,7 @@ from edge_asc.training.features import Features
 from edge_asc.training.mlp.calibration import calibrate
 from edge_asc.training.mlp.fitting import fit
 from edge_asc.training.mlp.network import WEIGHTS, Network, pack
-from edge_asc.training.trained import SVM, TRAINED_ON, Trained
+from edge_asc.training.trained import TRAINED_ON, Trained
 
 _PARTS = 3
 _MAX_OFFICIAL_PARTS = 5

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from edge_asc.bundle.manifest import Manifest
-from edge_asc.bundle.reading import Bundle
+from edge_asc.bundle.reading import SVM, Bundle
 from edge_asc.errors import EdgeAscError
 from edge_asc.frontend.extractor import build_frontend
 from edge_asc.graph.description import Graph
@@ -15,7 +15,6 @@ from edge_asc.recipe import Mlp, Recipe
 from edge_asc.training.mlp.network import WEIGHTS, Network
 from edge_asc.training.mlp.quantisation import add_classifier, add_standardisation
 
-SVM = "svm.npz"
 TRAINED_ON = "clips.npz"
 
 
@@ -46,7 +45,14 @@ class Trained:
                 f"{self.recipe.name} is a reference system that runs on the host: it has no int8 "
                 "model, bundle or memory budget. Give its training folder to --model as it is"
             )
-        return Network.from_bytes(self.files[WEIGHTS], self.recipe.classifier)
+        network = Network.from_bytes(self.files[WEIGHTS], self.recipe.classifier)
+        features = build_frontend(self.recipe.framing, self.recipe.frontend).graph.output.size
+        if len(network.mean) != features:
+            raise EdgeAscError(
+                f"the model {self.manifest.name} has weights for {len(network.mean)} features, "
+                f"but its recipe gives {features}; train it again"
+            )
+        return network
 
     def graphs(self) -> dict[str, Graph]:
         """The front end, the int8 classifier, and the whole model, which is one after the other."""

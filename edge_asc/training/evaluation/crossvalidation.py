@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
+from edge_asc.bundle.reading import SVM
 from edge_asc.errors import EdgeAscError
 from edge_asc.frontend.extractor import run_graph
 from edge_asc.recipe import Recipe
@@ -19,7 +20,7 @@ from edge_asc.training.evaluation.predictions import (
 )
 from edge_asc.training.features import Features, extract_clips
 from edge_asc.training.train import report_unreadable, train
-from edge_asc.training.trained import SVM, Trained
+from edge_asc.training.trained import Trained
 
 # (frames, dimensions) features to (frames, labels) probabilities.
 Classifier = Callable[[np.ndarray], np.ndarray]

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from edge_asc.bundle.manifest import Manifest
+from edge_asc.bundle.reading import SVM
 from edge_asc.recipe import Ass, Recipe
 from edge_asc.runtime.smoothing import Result, decide, evidence, pool
 from edge_asc.training.datasets import Clip, warn
-from edge_asc.training.trained import SVM, Trained
+from edge_asc.training.trained import Trained
 
 
 class Heard(NamedTuple):

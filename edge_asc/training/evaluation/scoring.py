@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 import edge_asc
 from edge_asc.bundle.manifest import Manifest
-from edge_asc.bundle.reading import Bundle
+from edge_asc.bundle.reading import SVM, Bundle
 from edge_asc.errors import EdgeAscError
 from edge_asc.frontend.extractor import open_frontend
 from edge_asc.parallel import ordered_map
@@ -28,7 +28,7 @@ from edge_asc.training.evaluation.predictions import (
     gather,
 )
 from edge_asc.training.features import fingerprint
-from edge_asc.training.trained import SVM, Trained
+from edge_asc.training.trained import Trained
 
 
 def score_model(
