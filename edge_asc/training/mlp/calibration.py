@@ -30,11 +30,21 @@ class Stretches(NamedTuple):
         return float(np.mean(self.totals.argmax(axis=1) == self.classes))
 
     def log_loss(self, smoothing: Smoothing) -> float:
-        """With Laplace's allowance for errors not yet seen: few examples never prove certainty."""
-        logs = np.log(self.pooled(smoothing) + 1e-12)
-        doubt = 1 / (len(logs) + 2)
-        right = logs[np.arange(len(logs)), self.classes]
-        return float(-(1 - doubt) * right.mean() - doubt * logs.mean())
+        return -self._expected(np.log(self.pooled(smoothing) + 1e-12))
+
+    def squared_error(self, smoothing: Smoothing) -> float:
+        """Brier's score, less its constant."""
+        pooled = self.pooled(smoothing)
+        return float(np.vdot(pooled, pooled) / len(pooled) - 2 * self._expected(pooled))
+
+    def _expected(self, values: np.ndarray) -> float:
+        """The mean value of the right label.
+
+        With Laplace's allowance for errors not yet seen: few examples never prove certainty.
+        """
+        doubt = 1 / (len(values) + 2)
+        right = values[np.arange(len(values)), self.classes]
+        return float((1 - doubt) * right.mean() + doubt * values.mean())
 
 
 class HeldOut(NamedTuple):
@@ -61,8 +71,9 @@ class HeldOut(NamedTuple):
 
 
 def calibrate(held_out: HeldOut, smoothing: Smoothing, window: int) -> tuple[Smoothing, Thresholds]:
-    """The settings with the least log loss on single frames, on a stream's `window`, and on clips.
+    """The settings with the least squared error on single frames, a stream's `window`, and clips.
 
+    Log loss would let a few recordings that are plainly misjudged make every answer timid.
     The margin makes the closest tenth of the held-out clips `uncertain`, within bounds.
     """
     clips = held_out.stretches()
@@ -71,7 +82,7 @@ def calibrate(held_out: HeldOut, smoothing: Smoothing, window: int) -> tuple[Smo
         replace(smoothing, temperature=round(temperature, 3), growth=round(growth, 3))
         for temperature, growth in product(_TEMPERATURES, _GROWTHS)
     )
-    best = min(candidates, key=lambda each: sum(span.log_loss(each) for span in spans))
+    best = min(candidates, key=lambda each: sum(span.squared_error(each) for span in spans))
     second, first = np.sort(clips.pooled(best))[:, -2:].T
     margin = np.clip(np.quantile(first - second, _UNCERTAIN_SHARE), *_MARGIN_RANGE)
     return best, Thresholds(margin=round(float(margin), 3))
