@@ -104,6 +104,9 @@ def ablations(trial: Trial) -> Iterator[tuple[str, Trial]]:
     yield "bags of frames", with_classifier(bag=1)
     yield "label smoothing", with_classifier(label_smoothing=0)
     yield "the gate", with_classifier(gate=0)
+    for name, key in (("shifts of place", "places"), ("jitter", "jitter")):
+        augmentation = replace(whole.recipe.augmentation, **{key: 0})
+        yield name, replace(whole, recipe=replace(whole.recipe, augmentation=augmentation))
     # A variant that equals the frame as heard shifts nothing.
     last = whole.recipe.augmentation.copies + 1
     for name, variants in (

@@ -90,8 +90,11 @@ class LdaSvm:
 class Augmentation:
     copies: int = setting(0, 0, 64)  # of each frame, each through another made-up microphone
     fine_structure: float = setting(0.0, 0, 10)  # how strongly to distrust it
-    equalisation_db: float = setting(4.0, 0, 40)
-    high_pass: float = setting(0.6, 0, 1)  # this and the rest: how often it is applied
+    places: float = setting(0.0, 0, 10)  # how strongly to distrust what sets one clip apart
+    jitter: float = setting(0.0, 0, 10)  # noise on each feature, in its standard deviations
+    equalisation_db: float = setting(5.0, 0, 40)
+    high_pass: float = setting(0.8, 0, 1)  # this and the rest: how often it is applied
+    housing: float = setting(0.7, 0, 1)
     band_limit: float = setting(0.2, 0, 1)
     noise_floor: float = setting(0.1, 0, 1)
     compression: float = setting(0.1, 0, 1)

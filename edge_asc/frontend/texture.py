@@ -1,8 +1,8 @@
 """The front end of `edge`: the gammatone/EMS/DCT core, arranged to survive other microphones.
 
 Each band's envelope is taken relative to that band's own mean. So a microphone's frequency
-response reaches only `level`, and no other feature. Modulation is kept up to 12 Hz: what is
-faster did not carry over from the rebuilt training corpus to real recordings.
+response reaches only `level` and, where it is not smooth, `roughness`. Modulation is kept up to
+12 Hz: what is faster did not carry over from the rebuilt training corpus to real recordings.
 """
 
 import numpy as np
@@ -16,7 +16,7 @@ LOWEST_LEVEL_HZ = 100  # small microphones differ too much below this
 MODULATION_EDGES_HZ = (1.5, 3.6, 7.1, 12)
 RIPPLE_EDGES = (1, 2, 3, 5, 8)  # DCT orders over half of the bands
 REGIONS = 8
-LAGS = (2, 4)  # in steps
+BLUR_ERB = (1.3, 0.25)  # of the spectrum whose roughness is taken, at its bottom and its top
 
 _STEP_RATE = 50  # steps a second, each the mean power over 40 ms
 _EDGE_ROWS = (4, 2)  # left out at the frame's ends, where the filters ring
@@ -29,13 +29,15 @@ def build(graph: Graph, rate: int, settings: Texture) -> dict[str, Tensor]:
     # The fourth root is close to the cochlea's compression, and steadier than a logarithm.
     scale = graph.apply("sqrt", graph.apply("rsqrt", mean))
     envelope = graph.multiply(graph.apply("sqrt", graph.apply("sqrt", power)), scale)
-    regions = graph.project(envelope, _regions(settings.bands))
+    # A steady band's compressed envelope has a mean of 1; the peakier it is, the lower.
+    steadiness = graph.mean(envelope, ROWS)
+    # Averaged while compressed, the spectrum is the background's more than a passing bang's.
+    spectrum = graph.multiply(mean, graph.apply("square", graph.apply("square", steadiness)))
     return {
-        "level": graph.project(graph.apply("log", mean), _relative_levels(centres)),
-        # A steady band's compressed envelope has a mean of 1; the peakier it is, the lower.
-        "peakiness": ems.log(graph, graph.multiply(graph.mean(regions, ROWS), -1), 1.001),
+        "level": graph.project(graph.apply("log", spectrum), _relative_levels(centres)),
+        "roughness": _roughness(graph, spectrum, centres),
+        "peakiness": ems.log(graph, graph.project(steadiness, -_regions(settings.bands)), 1.001),
         "modulation": _modulation(graph, envelope),
-        "asymmetry": _asymmetry(graph, regions),
     }
 
 
@@ -51,6 +53,21 @@ def _band_power(graph: Graph, rate: int, centres: np.ndarray) -> Tensor:
     power = gammatone.add_parts(graph, smoothed)
     floor = graph.add(graph.multiply(ems.overall_mean(graph, power), 1e-9), 1e-30)
     return graph.add(power, floor)
+
+
+def _roughness(graph: Graph, spectrum: Tensor, centres: np.ndarray) -> Tensor:
+    """How strongly the log spectrum curves in each region, whichever way.
+
+    Just where a room, an engine or a fan has its peaks is particular to one place. How pronounced
+    they are carries over to others of its kind, and a microphone's tilt leaves it alone.
+    """
+    bands = len(centres)
+    apart = (centres[:, None] - centres) / gammatone.bandwidth((centres[:, None] + centres) / 2)
+    distance = apart / np.linspace(*BLUR_ERB, bands)
+    blur = np.exp(-(distance**2) / 2) * (np.abs(distance) < 6)
+    logs = graph.apply("log", graph.project(spectrum, blur / blur.sum(axis=0)))
+    squares = graph.apply("square", graph.project(logs, np.diff(np.eye(bands), 2)))
+    return ems.log(graph, graph.project(squares, _regions(bands - 2)), 1e-3)
 
 
 def _modulation(graph: Graph, envelope: Tensor) -> Tensor:
@@ -70,10 +87,14 @@ def _modulation(graph: Graph, envelope: Tensor) -> Tensor:
     series = graph.transpose(graph.project(envelope, np.hstack([_regions(bands), *ripples])))
 
     steps = series.columns
-    bins = np.arange(1, MODULATION_EDGES_HZ[-1] * steps // _STEP_RATE + 1)
-    squares = graph.apply("square", graph.project(series, ems.dft_matrix(steps, bins)))
-    rates = np.searchsorted(MODULATION_EDGES_HZ, bins * _STEP_RATE / steps)
-    by_rate = graph.project(squares, np.eye(len(MODULATION_EDGES_HZ))[rates.repeat(2)])
+    hz = np.arange(1, steps) * _STEP_RATE / (2 * steps)
+    hz = hz[hz <= MODULATION_EDGES_HZ[-1]]
+    # A DFT would spread a drift, such as a car's approach, over all rates. In a DCT it is nearly
+    # all in the first cosine, which is a rate of its own.
+    cosines = ems.dct_matrix(steps, len(hz) + 1)[:, 1:] / np.sqrt(2 * steps)
+    rates = np.unique(np.searchsorted([hz[0], *MODULATION_EDGES_HZ], hz), return_inverse=True)[1]
+    squares = graph.apply("square", graph.project(series, cosines))
+    by_rate = graph.project(squares, np.eye(rates.max() + 1)[rates])
 
     scales = np.digitize(np.arange(orders), RIPPLE_EDGES)
     pools = np.r_[
@@ -81,20 +102,6 @@ def _modulation(graph: Graph, envelope: Tensor) -> Tensor:
     ]
     pooled = graph.project(graph.transpose(by_rate), np.eye(pools.max() + 1)[pools])
     return ems.log(graph, pooled, 1.25e-4)
-
-
-def _asymmetry(graph: Graph, regions: Tensor) -> Tensor:
-    """How much steeper each region rises than it falls: sharp onsets, and a room's slow decay."""
-    kernels = np.zeros((len(LAGS), REGIONS, max(LAGS) + 1, REGIONS))
-    for kernel, lag in zip(kernels, LAGS, strict=True):
-        kernel[:, 0], kernel[:, lag] = -np.eye(REGIONS), np.eye(REGIONS)
-    change = graph.convolve(regions, np.concatenate(kernels))
-    size = graph.apply("abs", change)
-    rise, fall = (
-        ems.log(graph, graph.mean(graph.apply("square", part), ROWS), 2.5e-4)
-        for part in (graph.add(size, change), graph.subtract(size, change))
-    )
-    return graph.subtract(rise, fall)
 
 
 def _regions(bands: int) -> np.ndarray:

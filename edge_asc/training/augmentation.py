@@ -47,7 +47,7 @@ class Augmenter:
         self._settings, self._responses, self._framing = settings, responses, framing
         self._hz = np.fft.rfftfreq(framing.frame_samples, 1 / framing.sample_rate)
         orders = np.arange(1, _RIPPLES + 1)[:, None]
-        self._ripples = np.cos(np.pi * orders * np.linspace(0, 1, _KNOTS)) / orders**0.7
+        self._ripples = np.cos(np.pi * orders * np.linspace(0, 1, _KNOTS)) / orders**0.9
         self._knots = erb_centres(10, self._hz[-1], _KNOTS)
 
     def variants(self, samples: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -94,6 +94,17 @@ class Augmenter:
             curve -= 10 * np.log10(
                 1 + (self._knots / rng.uniform(4500, 8000)) ** rng.choice([4, 16])
             )
+        if rng.random() < settings.housing:
+            curve += self._housing_db(rng)
+        return curve
+
+    def _housing_db(self, rng: np.random.Generator) -> np.ndarray:
+        """The echo from a table or wall close by, and two resonances of the device's case."""
+        phase = 2 * np.pi * self._knots * log_uniform(rng, 1e-4, 2e-3)
+        curve = 20 * np.log10(np.abs(1 + rng.uniform(0.1, 0.6) * np.exp(1j * phase)))
+        for _ in range(2):
+            detuning = np.log(self._knots / log_uniform(rng, 500, 6000)) * log_uniform(rng, 2, 10)
+            curve += rng.normal(0, 5) / (1 + detuning**2)
         return curve
 
     def _gains(self, curve_db: np.ndarray) -> np.ndarray:

@@ -102,7 +102,7 @@ class _Problem:
         settings = replace(self.settings, bag=1, label_smoothing=0)
         is_real = np.arange(len(self._lengths)) < len(self._clips)
         examples = Examples(self._values, self._lengths, is_real.astype(int))
-        augmentation = replace(self._augmentation, fine_structure=0)
+        augmentation = replace(self._augmentation, fine_structure=0, places=0, jitter=0)
         shapes = [(self._values.shape[2] + 1, settings.gate), (settings.gate + 1, 2)]
         layers = random_layers([np.ones(shape, np.float32) for shape in shapes], self._rng)
         descent = descend(layers, settings, Batches(examples, 2, settings, augmentation, self._rng))
