@@ -19,6 +19,7 @@ from edge_asc.training.datasets import load_dataset
 from edge_asc.training.evaluation import cross_validate, summarise
 from edge_asc.training.mlp.descent import gradients
 from edge_asc.training.mlp.network import outputs, softmax
+from edge_asc.training.trained import Trained
 
 LABELS = ["hall", "shed", "yard"]
 RATE = 16000
@@ -71,6 +72,14 @@ def test_no_work_is_overwritten(trained, places, tmp_path, run):
 def test_a_training_folder_says_to_export_it(trained):
     with pytest.raises(edge_asc.EdgeAscError, match="edge-asc export"):
         edge_asc.load(trained)
+
+
+def test_weights_for_other_features_are_refused():
+    model = Trained.open(Bundle())
+    recipe = model.manifest.recipe
+    recipe = recipe | {"frontend": recipe["frontend"] | {"bands": 24}}
+    with pytest.raises(edge_asc.EdgeAscError, match=r"weights for 161 features.*train it again"):
+        replace(model, manifest=replace(model.manifest, recipe=recipe)).graphs()
 
 
 def test_unusable_clips_are_listed(places, tmp_path, run):
