@@ -98,7 +98,7 @@ class Augmentation:
     band_limit: float = setting(0.2, 0, 1)
     noise_floor: float = setting(0.1, 0, 1)
     compression: float = setting(0.1, 0, 1)
-    responses: float = setting(0.7, 0, 1)
+    responses: float = setting(0.9, 0, 1)
 
 
 FRONTENDS = {"ems": Ems, "binaural": Binaural, "texture": Texture, "ass": Ass}

@@ -38,8 +38,9 @@ def test_each_kind_of_hardware_acts_where_it_should(seed):
     assert np.ptp(gain_db(seed, copies=1, housing=1)) > 1
 
 
-def test_an_impulse_response_is_applied():
-    np.testing.assert_allclose(gain_db(0, [[0, 0.1]], copies=1, responses=1), -20, atol=0.01)
+def test_an_impulse_response_takes_the_place_of_a_housing():
+    gains = gain_db(0, [[0, 0.1]], copies=1, responses=1, housing=1)
+    np.testing.assert_allclose(gains, -20, atol=0.01)
 
 
 @given(seeds)

@@ -59,10 +59,7 @@ class Augmenter:
             return
         spectrum = np.fft.rfft(samples.T)
         for _ in range(settings.copies):
-            heard = spectrum * self._gains(self._equalisation_db(rng))
-            if self._responses and rng.random() < settings.responses:
-                response = self._responses[rng.integers(len(self._responses))]
-                heard *= np.fft.rfft(response, len(samples))
+            heard = spectrum * self._microphone(rng)
             if rng.random() < settings.noise_floor:
                 heard += self._noise_floor(heard, rng)
             audio = self._audio(heard)
@@ -83,6 +80,16 @@ class Augmenter:
         phase = np.interp(self._hz, self._knots, walk).astype(np.float32)
         return np.cos(phase) + 1j * np.sin(phase)
 
+    def _microphone(self, rng: np.random.Generator) -> np.ndarray:
+        """A frequency response. A measured one has a housing already, so it gets no other."""
+        curve = self._equalisation_db(rng)
+        if self._responses and rng.random() < self._settings.responses:
+            response = self._responses[rng.integers(len(self._responses))]
+            return self._gains(curve) * np.fft.rfft(response, self._framing.frame_samples)
+        if rng.random() < self._settings.housing:
+            curve += self._housing_db(rng)
+        return self._gains(curve)
+
     def _equalisation_db(self, rng: np.random.Generator) -> np.ndarray:
         settings = self._settings
         depth = settings.equalisation_db * rng.random()
@@ -94,8 +101,6 @@ class Augmenter:
             curve -= 10 * np.log10(
                 1 + (self._knots / rng.uniform(4500, 8000)) ** rng.choice([4, 16])
             )
-        if rng.random() < settings.housing:
-            curve += self._housing_db(rng)
         return curve
 
     def _housing_db(self, rng: np.random.Generator) -> np.ndarray:
