@@ -13,7 +13,7 @@ X = np.random.default_rng(0).uniform(0.5, 2, (12, 5)).astype(np.float32)
 WINDOW = np.array([0.2, 0.5, 0.3])
 
 CASES = {
-    "abs": (lambda g, x: g.apply("abs", g.add(x, -1)), np.abs(X - 1)),
+    "logistic": (lambda g, x: g.apply("logistic", x), 1 / (1 + np.exp(-X))),
     "sqrt": (lambda g, x: g.apply("sqrt", x), np.sqrt(X)),
     "rsqrt": (lambda g, x: g.apply("rsqrt", x), X**-0.5),
     "square": (lambda g, x: g.apply("square", x), X**2),

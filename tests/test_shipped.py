@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -97,6 +98,17 @@ def test_tones_noise_and_hum_are_uncertain(bundle):
     model = edge_asc.load(bundle.path)
     states = [model.classify(audio, 16000).state for _, audio in unfamiliar_signals(16000, 10)]
     assert states.count("uncertain") >= 0.9 * len(states)
+
+
+def test_a_shut_gate_keeps_the_best_guess(bundle):
+    model = Trained.open(bundle)
+    tone = np.sin(np.arange(48000, dtype=np.float32) / 3)
+    features = edge_asc.features(tone, 16000, recipe="edge")
+    scores = np.log(replace(model.network, gate=None).probabilities(features)).sum(axis=0)
+    for runtime in ("tflite", "onnx"):
+        result = edge_asc.load(bundle.path, runtime=runtime).classify(tone, 16000)
+        assert np.ptp([*result.probabilities.values()]) < 0.01
+        assert result.scene == model.manifest.labels[scores.argmax()]
 
 
 def test_esc10_knows_a_clip_of_each_class(data):

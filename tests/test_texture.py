@@ -49,8 +49,10 @@ def test_a_resonance_is_rough_wherever_it_lies(hz):
     assert np.abs(roughness[:3]).max() < 0.1
 
 
-def test_bangs_are_peaky():
-    assert change(NOISE * np.where(SECONDS % 0.5 < 0.05, 10, 1))["peakiness"].min() > 1
+def test_the_levels_are_the_background_s_more_than_a_bang_s():
+    bangs = np.where(SECONDS % 0.5 < 0.02, 10, 0) * equalised(np.where(HZ > 3000, 0, -80))
+    mean_power = np.log(1 + 0.04 * 11**2)
+    assert 0 < change(NOISE + bangs)["level"][-1] < 0.6 * mean_power
 
 
 @pytest.mark.parametrize(("rate", "hz"), [*enumerate([1 / 3, 1.05, 2.5, 5.5, 9.5])])

@@ -78,7 +78,7 @@ def test_weights_for_other_features_are_refused():
     model = Trained.open(Bundle())
     recipe = model.manifest.recipe
     recipe = recipe | {"frontend": recipe["frontend"] | {"bands": 24}}
-    with pytest.raises(edge_asc.EdgeAscError, match=r"weights for 161 features.*train it again"):
+    with pytest.raises(edge_asc.EdgeAscError, match=r"weights for 153 features.*train it again"):
         replace(model, manifest=replace(model.manifest, recipe=recipe)).graphs()
 
 

@@ -36,7 +36,6 @@ def build(graph: Graph, rate: int, settings: Texture) -> dict[str, Tensor]:
     return {
         "level": graph.project(graph.apply("log", spectrum), _relative_levels(centres)),
         "roughness": _roughness(graph, spectrum, centres),
-        "peakiness": ems.log(graph, graph.project(steadiness, -_regions(settings.bands)), 1.001),
         "modulation": _modulation(graph, envelope),
     }
 

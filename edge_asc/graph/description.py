@@ -104,7 +104,7 @@ class Graph:
     # Arithmetic
 
     def apply(self, op: str, x: Tensor) -> Tensor:
-        """Element by element: abs, square, sqrt, rsqrt or log."""
+        """Element by element: square, sqrt, rsqrt, log or logistic."""
         return self._add(op, [x], x.shape)
 
     def add(self, x: Tensor, y: Tensor | ArrayLike) -> Tensor:

@@ -10,9 +10,9 @@ from edge_asc.graph.description import Graph, Node, Tensor
 OPSET, IR_VERSION = 17, 8  # newer ones are refused by ONNX Runtime releases still in use
 
 PLAIN = {
-    "abs": "Abs",
     "add": "Add",
     "log": "Log",
+    "logistic": "Sigmoid",
     "matmul": "MatMul",
     "multiply": "Mul",
     "softmax": "Softmax",

@@ -9,13 +9,13 @@ from ai_edge_litert import schema_py_generated as schema
 from edge_asc.graph.description import Graph, Node, Tensor
 
 OPERATORS = {
-    "abs": "ABS",
     "add": "ADD",
     "concat": "CONCATENATION",
     "convolve": "CONV_2D",
     "dense": "FULLY_CONNECTED",
     "dequantise": "DEQUANTIZE",
     "log": "LOG",
+    "logistic": "LOGISTIC",
     "matmul": "BATCH_MATMUL",
     "mean": "MEAN",
     "multiply": "MUL",

@@ -26,7 +26,8 @@ from edge_asc.training.mlp.network import INPUT_LIMIT, Layers, Network, Stack
 
 _PATIENCE = 10  # epochs
 _GATE_EPOCHS = 20
-_GATE_LOG_ODDS = 2  # at which the gate is wholly open or shut
+_GATE_PRIOR = 2  # log odds: in use, real sound is far commoner than in the gate's training
+_GATE_STEEPNESS = 3  # times the log odds, so that the gate is seldom half open
 _SAMPLE_FRAMES = 10_000  # enough to find each feature's scale and each layer's range
 
 
@@ -107,9 +108,9 @@ class _Problem:
         layers = random_layers([np.ones(shape, np.float32) for shape in shapes], self._rng)
         descent = descend(layers, settings, Batches(examples, 2, settings, augmentation, self._rng))
         hidden, last = _after(_GATE_EPOCHS, descent, "gate")
-        familiarity = np.diff(last) / (2 * _GATE_LOG_ODDS)
-        familiarity[-1] += 0.5
-        return self.measure([hidden, familiarity], self._values)
+        log_odds = np.diff(last)
+        log_odds[-1] += _GATE_PRIOR
+        return self.measure([hidden, _GATE_STEEPNESS * log_odds], self._values)
 
     def _random_start(self, recipe: Recipe) -> Network:
         widths = build_frontend(recipe.framing, recipe.frontend).widths

@@ -12,6 +12,7 @@ from edge_asc.recipe import Mlp
 
 WEIGHTS = "weights.npz"
 INPUT_LIMIT = 5.0  # standard deviations: what the int8 input spans
+GATE_RANGE = (-12.0, 12.0)  # log odds: what the int8 gate spans
 
 # A dense layer is one (inputs + 1, outputs) matrix, whose last row is the bias.
 Layers = list[np.ndarray]
@@ -26,8 +27,9 @@ class Stack(NamedTuple):
 class Network:
     """Scene scores, and beside them a small gate that tells how familiar the sound is.
 
-    The gate's output, from 0 to 1, scales the scores. So tones, plain noise and hum get the same
-    probability for every scene, and ordinary sound is left as it is.
+    The gate's output, from 0 to 1, scales the scores. So tones, plain noise and hum get all but the
+    same probability for every scene, and ordinary sound is left as it is. The gate never shuts
+    wholly, so the best guess survives when it takes steady rain for plain noise.
     """
 
     settings: Mlp
@@ -50,7 +52,8 @@ class Network:
         inputs = self.standardise(features)
         scores = outputs(self.scenes.layers, self.settings, inputs)[-1]
         if self.gate:
-            scores *= np.clip(outputs(self.gate.layers, self.settings, inputs)[-1], 0, 1)
+            log_odds = outputs(self.gate.layers, self.settings, inputs)[-1]
+            scores /= 1 + np.exp(-log_odds.clip(*GATE_RANGE))
         return softmax(scores)
 
     def to_bytes(self) -> bytes:

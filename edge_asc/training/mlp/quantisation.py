@@ -6,7 +6,7 @@ import numpy as np
 
 from edge_asc.graph.description import Graph, Quantisation, Tensor
 from edge_asc.recipe import Mlp
-from edge_asc.training.mlp.network import INPUT_LIMIT, Network, Stack, blocks
+from edge_asc.training.mlp.network import GATE_RANGE, INPUT_LIMIT, Network, Stack, blocks
 
 _TANH_LIMIT = 4.0  # beyond this an int8 tanh is flat
 
@@ -24,7 +24,8 @@ def add_classifier(graph: Graph, x: Tensor, network: Network, widths: dict[str, 
     split = blocks(settings, widths) if settings.split else []
     scores = _stack(graph, x, network.scenes, settings, split, network.scenes.ranges[-1])
     if network.gate:
-        scores = graph.multiply(scores, _stack(graph, x, network.gate, settings, [], (0, 1)))
+        log_odds = _stack(graph, x, network.gate, settings, [], GATE_RANGE)
+        scores = graph.multiply(scores, graph.apply("logistic", log_odds))
     return graph.softmax(scores)
 
 
