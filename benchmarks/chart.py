@@ -25,6 +25,7 @@ def main() -> None:
             axes.text(float(cpu) * 0.97, 61, label, rotation=90, ha="right", color=colour, size=8)
     axes.set(xscale="log", xlim=(0.1, 4), ylim=(60, 82))
     axes.set_xticks([0.1, 0.2, 0.5, 1, 2], ["0.1", "0.2", "0.5", "1", "2"])
+    axes.minorticks_off()
     axes.set_xlabel("ms of CPU per second of 48 kHz audio")
     axes.set_ylabel("% right on TUT 2016, rebuilt from log-mel")
     axes.spines[["top", "right"]].set_visible(False)
