@@ -15,9 +15,8 @@ def simulated(seed, boldness, clips=1000, misjudged=0):
     rng = np.random.default_rng(seed)
     classes = rng.integers(5, size=clips)
     scores = 2 * np.eye(5)[classes, None] + rng.standard_normal((clips, 1, 5))
-    scores[: round(misjudged * clips)] = (
-        20 * np.eye(5)[classes[: round(misjudged * clips)] - 1, None]
-    )
+    wrong = round(misjudged * clips)
+    scores[:wrong] = 20 * np.eye(5)[classes[:wrong] - 1, None]
     scores = scores + rng.standard_normal((clips, FRAMES, 5))
     return HeldOut(softmax(boldness * scores).reshape(-1, 5), np.full(clips, FRAMES), classes)
 

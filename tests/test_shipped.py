@@ -105,7 +105,7 @@ def test_a_shut_gate_keeps_the_best_guess(bundle):
     tone = np.sin(np.arange(48000, dtype=np.float32) / 3)
     features = edge_asc.features(tone, 16000, recipe="edge")
     scores = np.log(replace(model.network, gate=None).probabilities(features)).sum(axis=0)
-    for runtime in ("tflite", "onnx"):
+    for runtime in RUNTIMES:
         result = edge_asc.load(bundle.path, runtime=runtime).classify(tone, 16000)
         assert np.ptp([*result.probabilities.values()]) < 0.01
         assert result.scene == model.manifest.labels[scores.argmax()]
